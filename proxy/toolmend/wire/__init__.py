@@ -1,0 +1,1 @@
+"""The Messages format: views of requests and replies, byte splicing, SSE framing and errors."""

@@ -1,0 +1,187 @@
+"""Messages and content blocks, decoded only as far as the rules need."""
+
+from __future__ import annotations
+
+import enum
+import re
+import secrets
+from typing import Any
+
+import msgspec
+from msgspec import Raw, field
+
+from toolmend.wire.splice import Node, Path, encode
+
+THINKING = frozenset({"thinking", "redacted_thinking"})
+SERVER_CALLS = frozenset({"server_tool_use", "mcp_tool_use"})
+# A result that holds one of these may hold no other kind of block.
+EXCLUSIVE = ("tool_reference", "search_result")
+RESULT_CONTENT = frozenset({"text", "image", "document", "browser_state", *EXCLUSIVE})
+
+ABSENT = Raw()
+NULL = Raw(b"null")
+
+_VALID_ID = re.compile(r"[a-zA-Z0-9_-]+")
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+# Fields that we fill in after decoding get JSON names that no client can guess and so set.
+_OURS = secrets.token_hex(8)
+
+
+def _ours(name: str, default: Any) -> Any:
+    return field(name=_OURS + name, default=default)
+
+
+class Standing(enum.Enum):
+    """How a result relates to the calls around it."""
+
+    DUE = "the first result for a call of the turn before"
+    LATER = "a further result for a call that is still running"
+    REPEAT = "a second result for a call of the turn before"
+    EARLY = "stored just before its own call"
+    SERVER = "sent by the client for a call that the API runs"
+    ORPHAN = "has no open call"
+
+
+class Block(msgspec.Struct, eq=False, gc=False):
+    """A content block of any type. Values are as sent, so `Any` fields need checking."""
+
+    type: str = ""
+    text: Any = None
+    id: Any = None
+    name: Any = None
+    input: Raw = ABSENT
+    tool_use_id: Any = None
+    content: Raw = ABSENT
+    is_error: Any = None
+    status: Any = None
+    cache_control: Any = None
+    caller: Any = None
+    toolset_name: Any = None
+    server_name: Any = None
+    tool_name: Any = None
+    signature: Raw = ABSENT
+    citations: Raw = ABSENT
+
+    # Keys that frameworks leave behind.
+    stream_index: Raw = field(name="index", default=ABSENT)
+    partial_json: Raw = ABSENT
+    parsed_output: Raw = ABSENT
+    annotations: Raw = ABSENT
+    meta: Raw = field(name="_meta", default=ABSENT)
+    provider_specific_fields: Raw = ABSENT
+
+    message: int = _ours("message", 0)
+    index: int = _ours("index", -1)  # -1 stands for a message whose content is one string
+    inner_index: int = _ours("inner_index", -1)
+    round: int = _ours("round", 0)
+    # For results only:
+    inner: list[Block] | None = _ours("inner", None)  # the content, if it is a list of blocks
+    plain: bool = _ours("plain", False)  # the content is neither a string nor a list of blocks
+    call: Block | None = _ours("call", None)
+    standing: Standing = _ours("standing", Standing.DUE)
+
+    @property
+    def path(self) -> Path:
+        path: Path = ("messages", self.message, "content")
+        if self.index >= 0:
+            path += (self.index,)
+        return path if self.inner_index < 0 else (*path, "content", self.inner_index)
+
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed" or (self.is_error is True and self.status != "running")
+
+    @property
+    def programmatic(self) -> bool:
+        """Whether running code made this call, rather than the model."""
+        return isinstance(self.caller, dict) and str(self.caller.get("type")).startswith("code_execution")
+
+    @property
+    def blank(self) -> bool:
+        return self.type == "text" and isinstance(self.text, str) and (not self.text or self.text.isspace())
+
+    def texts(self) -> list[str]:
+        """The text of a result: its string, each of its text blocks, or its plain value as JSON."""
+        if self.inner is not None:
+            return [
+                block.text for block in self.inner if block.type == "text" and isinstance(block.text, str)
+            ]
+        if self.plain:
+            return [json_text(self.content)]
+        text = msgspec.json.decode(self.content) if self.content else None
+        return [text] if text else []
+
+
+class Message(msgspec.Struct, eq=False, gc=False):
+    """A message or, where its blocks belong to both sides, one run of them."""
+
+    role: str = ""
+    content: str | list[Block] | None = None
+    output_config: Raw = ABSENT
+    tool_calls: Raw = ABSENT
+    tool_call_id: Raw = ABSENT
+
+    index: int = _ours("index", 0)
+    round: int = _ours("round", 0)
+    blocks: list[Block] = _ours("blocks", [])
+    # "user", "assistant" or "system"; "" for a message that takes no part in pairing.
+    side: str = _ours("side", "")
+    partial: bool = _ours("partial", False)
+
+    @property
+    def path(self) -> Path:
+        return ("messages", self.index)
+
+    @property
+    def only_text(self) -> bool:
+        return all(block.type == "text" for block in self.blocks)
+
+
+_BLOCKS = msgspec.json.Decoder(list[Block])
+_BLOCK = msgspec.json.Decoder(Block)
+
+
+def read_content(result: Block) -> None:
+    """Fill in `inner` and `plain` for a result whose content is present and not a string."""
+    if result.content == NULL:
+        return
+    try:
+        inner = _BLOCKS.decode(result.content)
+    except msgspec.ValidationError:
+        result.plain = True
+        return
+    for position, block in enumerate(inner):
+        if not block.type:
+            result.plain = True
+            return
+        block.message, block.index, block.round = result.message, result.index, result.round
+        block.inner_index = position
+    result.inner = inner
+
+
+def as_block(node: Node) -> Block | None:
+    """The value as a block that a result may hold, if it is one."""
+    try:
+        block = _BLOCK.decode(node.raw)
+    except msgspec.ValidationError:
+        return None
+    return block if block.type in RESULT_CONTENT else None
+
+
+def json_text(raw: Raw | bytes) -> str:
+    """JSON as text for the model: numbers as written, whatever the client's spacing and escapes."""
+    spaced = msgspec.json.format(bytes(raw), indent=0)
+    if b"\\" in spaced:
+        spaced = _JSON_STRING.sub(lambda string: encode(msgspec.json.decode(string[0])), spaced)
+    return spaced.decode()
+
+
+def id_text(value: object) -> str:
+    """An id as a string, whatever the client sent."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else encode(value).decode()
+
+
+def is_valid_id(value: object) -> bool:
+    return isinstance(value, str) and _VALID_ID.fullmatch(value) is not None

@@ -1,0 +1,149 @@
+"""A view of one Messages request. It keeps the bytes, so that repairs can splice them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from toolmend.wire.blocks import ABSENT, Block, Message
+from toolmend.wire.errors import Refusal, Unreadable
+from toolmend.wire.markers import Marker, read_markers
+from toolmend.wire.pairing import Pairing
+from toolmend.wire.splice import Node, encode
+from toolmend.wire.tools import Tools, read_tools
+from toolmend.wire.turns import History
+
+# Other escapes and whole pairs are matched too, so that the scan never starts inside one.
+_SURROGATE = re.compile(
+    rb"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(u[dD][89a-fA-F][0-9a-fA-F]{2})|\\)"
+    rb"|(\xed[\xa0-\xbf][\x80-\xbf])"
+)
+
+
+class Fields(msgspec.Struct, gc=False):
+    """The top-level fields that we read. Any other passes unseen."""
+
+    messages: list[Message]
+    model: Any = None
+    stream: Any = None
+    system: str | list[Block] | None = None
+    tools: Raw = ABSENT
+    tool_choice: Any = None
+    thinking: Any = None
+    output_config: Any = None
+    cache_control: Any = None
+    thread: Any = None
+    mcp_servers: Any = None
+    fallbacks: Any = None
+    resumption: Raw = ABSENT
+    fallback_credit_token: Raw = ABSENT
+    disable_parallel_tool_use: Raw = ABSENT
+
+
+_FIELDS = msgspec.json.Decoder(Fields)
+
+
+def replace_lone_surrogates(body: bytes) -> tuple[bytes, list[int]]:
+    """The body with U+FFFD for each lone surrogate, and their offsets, which do not change."""
+    offsets: list[int] = []
+
+    def replace(match: re.Match[bytes]) -> bytes:
+        if match.lastindex is None:
+            return match[0]
+        offsets.append(match.start())
+        return rb"\ufffd" if match[1] else "\ufffd".encode()
+
+    return _SURROGATE.sub(replace, body), offsets
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turn a decoder's errors into ours."""
+    try:
+        yield
+    except msgspec.DecodeError as error:
+        raise Unreadable(str(error)) from None
+    except UnicodeDecodeError:
+        raise Unreadable("it is not valid UTF-8") from None
+    except RecursionError:
+        raise Refusal(400, "the request's JSON is nested too deeply. Flatten it.") from None
+
+
+def _decode(body: bytes) -> Fields:
+    if not body.isascii():
+        body.decode()  # msgspec checks only the strings that it decodes
+    return _FIELDS.decode(body)
+
+
+class Request:
+    """Raises `Unreadable` if the body is not a Messages request."""
+
+    def __init__(self, body: bytes, *, counting: bool = False) -> None:
+        self.counting = counting  # sent to count_tokens
+        self.surrogates: list[int] = []
+        with reading():
+            try:
+                self.fields = _decode(body)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                body, self.surrogates = replace_lone_surrogates(body)
+                if not self.surrogates:
+                    raise
+                self.fields = _decode(body)
+            self.body = body
+            self.tools = read_tools(self.fields.tools)
+            self.history = History(self.fields.messages)
+            thread = self.fields.thread
+            self.continues_thread = isinstance(thread, dict) and thread.get("type") == "continue"
+            self.pairing = Pairing(self.history, self.continues_thread)
+        self.model: str = self.fields.model if isinstance(self.fields.model, str) else ""
+        self.system: list[Block] = self.fields.system if isinstance(self.fields.system, list) else []
+
+    @cached_property
+    def node(self) -> Node:
+        return Node(self.body)
+
+    @cached_property
+    def markers(self) -> list[Marker]:
+        return read_markers(self.tools, self.system, self.history.marked, self.fields.cache_control)
+
+    @property
+    def may_end_on_call(self) -> bool:
+        """Whether the API takes this request with an unanswered assistant turn at its end."""
+        tokens = (self.fields.resumption, self.fields.fallback_credit_token)
+        return self.counting or any(token and bytes(token) != b"null" for token in tokens)
+
+    @cached_property
+    def added_tools(self) -> list[dict[str, Any]]:
+        """The definitions that arrive inside the history, by `tool_addition` or with a compaction."""
+        changes: list[Any] = []
+        for block in self.history.others:
+            if block.type in ("tool_addition", "compaction"):
+                value = msgspec.json.decode(self.node.at(block.path).raw)
+                listed = value.get("tool_changes")
+                changes += listed if isinstance(listed, list) else [value]
+        tools = (change.get("tool") for change in changes if isinstance(change, dict))
+        definitions = (tool.get("definition") for tool in tools if isinstance(tool, dict))
+        return [definition for definition in definitions if isinstance(definition, dict)]
+
+    @cached_property
+    def offered_tools(self) -> Tools:
+        """`tools`, then `added_tools`."""
+        if not self.added_tools:
+            return self.tools
+        return read_tools(Raw(encode([*(tool.definition for tool in self.tools.all), *self.added_tools])))
+
+    @cached_property
+    def cites_documents(self) -> bool:
+        """The API wants citations on for all of a request's documents, or for none."""
+        for block in (*self.history.others, *self.history.inner):
+            if block.type == "document" and block.citations:
+                setting = msgspec.json.decode(block.citations)
+                if isinstance(setting, dict) and setting.get("enabled") is True:
+                    return True
+        return False

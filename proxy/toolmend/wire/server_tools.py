@@ -1,0 +1,34 @@
+"""The tools that the API runs itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+CODE_EXECUTION_CALLS = ("code_execution", "bash_code_execution", "text_editor_code_execution")
+
+# A server call's name, and the type of the block that answers it.
+RESULT_TYPES = {
+    "tool_search_tool_regex": "tool_search_tool_result",
+    "tool_search_tool_bm25": "tool_search_tool_result",
+    **{name: f"{name}_tool_result" for name in ("web_search", "web_fetch", "advisor", *CODE_EXECUTION_CALLS)},
+}
+
+_FIRST_WEB_TOOLS_WITH_CODE = "20260209"
+
+
+def runs_code(tool_type: str) -> bool:
+    family, _, version = tool_type.rpartition("_")
+    if family in ("web_search", "web_fetch"):
+        return version >= _FIRST_WEB_TOOLS_WITH_CODE
+    return family == "code_execution"
+
+
+def callable_names(definitions: Iterable[Mapping[str, Any]]) -> set[str]:
+    """The names that calls to these tools can have."""
+    names: set[str] = set()
+    for definition in definitions:
+        names.add(str(definition.get("name")))
+        if runs_code(str(definition.get("type"))):
+            names.update(CODE_EXECUTION_CALLS)
+    return names

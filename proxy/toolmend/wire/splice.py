@@ -1,0 +1,143 @@
+"""Edits to JSON that leave every other byte as it was."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import msgspec
+
+Key: TypeAlias = str | int
+Path: TypeAlias = tuple[Key, ...]
+# New JSON for a value; None removes it; a list stands for several items of an array.
+Edit: TypeAlias = bytes | list[bytes] | None
+
+encode = msgspec.json.Encoder().encode
+
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+_BEFORE_MEMBER = re.compile(rb'\s*[{,](\s*"(?:[^"\\]++|\\.)*+"\s*:\s*)')
+_BEFORE_ITEM = re.compile(rb"\s*[\[,](\s*)")
+_OPENING = re.compile(rb"\s*(.)")
+_CLOSING = re.compile(rb"\s*[}\]]\s*")
+
+# Where a child's key and white space begin, where its value begins, and where it ends.
+_Span: TypeAlias = tuple[int, int, int]
+
+
+def dotted(path: Iterable[Key]) -> str:
+    return ".".join(map(str, path))
+
+
+def array(items: Iterable[bytes]) -> bytes:
+    return b"[" + b",".join(items) + b"]"
+
+
+class Node:
+    """One valid JSON value. A container is split into its children on first use."""
+
+    __slots__ = ("_children", "_spans", "raw")
+
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+        self._spans: dict[Key, _Span] | None = None
+        self._children: dict[Key, Node] = {}
+
+    def __getitem__(self, key: Key) -> Node:
+        if key not in self._children:
+            _, start, end = self._split()[key]
+            self._children[key] = Node(self.raw[start:end])
+        return self._children[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        """The keys of an object or the indexes of an array; nothing for any other value."""
+        return iter(self._split())
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._split()
+
+    def at(self, path: Path) -> Node:
+        node = self
+        for key in path:
+            node = node[key]
+        return node
+
+    def offset(self, path: Path) -> int:
+        return self._split()[path[0]][1] + self[path[0]].offset(path[1:]) if path else 0
+
+    def patch(self, edits: Mapping[Path, Edit]) -> bytes:
+        """This value with the edits made. Setting a key that an object lacks appends it."""
+        direct: dict[Key, Edit] = {}
+        nested: dict[Key, dict[Path, Edit]] = {}
+        for path, edit in edits.items():
+            if len(path) == 1:
+                direct[path[0]] = edit
+            else:
+                nested.setdefault(path[0], {})[path[1:]] = edit
+        for key, inner in nested.items():
+            if key not in direct:
+                direct[key] = self[key].patch(inner)
+        return self._rewrite(direct) if direct else self.raw
+
+    def locate(self, offsets: Sequence[int], depth: int) -> Iterator[Path]:
+        """The paths, at most `depth` long, of the values that hold these sorted byte offsets."""
+        found = False
+        for key, (lead, start, end) in self._split().items() if depth else ():
+            inside = offsets[bisect_left(offsets, lead) : bisect_left(offsets, end)]
+            if inside:
+                found = True
+                for rest in self[key].locate([offset - start for offset in inside], depth - 1):
+                    yield (key, *rest)
+        if not found:
+            yield ()
+
+    def _opening(self) -> bytes:
+        match = _OPENING.match(self.raw)
+        return match[1] if match else b""
+
+    def _split(self) -> dict[Key, _Span]:
+        if self._spans is None:
+            opening = self._opening()
+            if opening == b"[":
+                self._spans = self._walk(enumerate(_ARRAY.decode(self.raw)), _BEFORE_ITEM)
+            elif opening == b"{":
+                members = _OBJECT.decode(self.raw)
+                self._spans = self._walk(members.items(), _BEFORE_MEMBER)
+                if members and not self._spans:
+                    # A key repeats. The API takes its last value, so only that one is kept.
+                    self.raw = encode(members)
+                    self._spans = self._walk(members.items(), _BEFORE_MEMBER)
+            else:
+                self._spans = {}
+        return self._spans
+
+    def _walk(self, values: Iterable[tuple[Key, msgspec.Raw]], before: re.Pattern[bytes]) -> dict[Key, _Span]:
+        spans: dict[Key, _Span] = {}
+        raw, end = self.raw, 0
+        for key, value in values:
+            match = before.match(raw, end)
+            if match is None or not raw.startswith(value, match.end()):
+                return {}
+            lead, start = match.span(1)
+            end = start + len(value)
+            spans[key] = (lead, start, end)
+        return spans if _CLOSING.fullmatch(raw, end) else {}
+
+    def _rewrite(self, edits: dict[Key, Edit]) -> bytes:
+        spans = self._split()
+        view = memoryview(self.raw)
+        out: list[bytes | memoryview] = []
+        for key, (lead, start, end) in spans.items():
+            if key not in edits:
+                out += (b",", view[lead:end])
+            elif (edit := edits[key]) is not None:
+                for value in [edit] if isinstance(edit, bytes) else edit:
+                    out += (b",", view[lead:start], value)
+        for key, edit in edits.items():
+            if key not in spans and isinstance(edit, bytes):
+                out += (b",", encode(key), b":", edit)
+        opening = self._opening()
+        closing = view[next(reversed(spans.values()))[2] :] if spans else b"]" if opening == b"[" else b"}"
+        return b"".join([opening, *out[1:], closing])

@@ -1,0 +1,58 @@
+"""Server-sent events: cutting a byte stream into frames, and reading or writing one."""
+
+from __future__ import annotations
+
+import re
+
+MAX_EVENT_BYTES = 32 * 1024 * 1024
+
+_FRAME_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
+
+
+class EventTooLarge(Exception):
+    pass
+
+
+class Framer:
+    """The frames, followed by `rest`, are exactly the bytes that were fed."""
+
+    __slots__ = ("_limit", "rest")
+
+    def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
+        self.rest = bytearray()
+        self._limit = limit
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        rest = self.rest
+        if not rest and chunk.find(b"\n\n") == len(chunk) - 2 >= 0 and b"\r" not in chunk:
+            return [chunk]  # the usual case: one whole event
+        resume = max(0, len(rest) - 3)
+        rest += chunk
+        ends = [match.end() for match in _FRAME_END.finditer(rest, resume)]
+        frames = [bytes(rest[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+        if ends:
+            del rest[: ends[-1]]
+        if len(rest) > self._limit:
+            raise EventTooLarge
+        return frames
+
+    @property
+    def mid_event(self) -> bool:
+        return bool(self.rest.strip())
+
+
+def read_frame(frame: bytes) -> tuple[bytes, bytes]:
+    """An event's name and data. Both are empty for a comment."""
+    name, data = b"", []
+    for line in frame.splitlines():
+        key, _, value = line.partition(b":")
+        if key == b"event":
+            name = value.removeprefix(b" ")
+        elif key == b"data":
+            data.append(value.removeprefix(b" "))
+    return name, b"\n".join(data)
+
+
+def write_frame(name: str, data: bytes) -> bytes:
+    """`data` must be one line."""
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), data)

@@ -1,0 +1,146 @@
+"""The history as rounds: an assistant turn, joined as the API joins it, and what answers it."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+import msgspec
+
+from toolmend.wire.blocks import SERVER_CALLS, THINKING, Block, Message, read_content
+
+_QUOTE = ord('"')
+# The block that only the other side may send.
+_FOREIGN = {"user": "tool_use", "assistant": "tool_result"}
+
+
+class Round(msgspec.Struct, eq=False, gc=False):
+    """Round 0 has no assistant turn: it holds what comes before the first."""
+
+    number: int
+    said: list[Message] = []
+    replies: list[Message] = []
+    calls: list[Block] = []
+    results: list[Block] = []
+    # Server calls of this turn that have no result in it.
+    pending: list[Block] | tuple[()] = ()
+    # A server call from an earlier turn may still be waiting.
+    inherits_pending: bool = False
+
+    @property
+    def said_blocks(self) -> list[Block]:
+        return [block for message in self.said for block in message.blocks]
+
+    @property
+    def thinks(self) -> bool:
+        return any(block.type in THINKING for block in self.said_blocks)
+
+    @property
+    def programmatic(self) -> bool:
+        return any(call.programmatic for call in self.calls)
+
+    @property
+    def results_only(self) -> bool:
+        """Whether the API takes nothing but results in answer to this turn."""
+        return bool(self.calls) and (bool(self.pending) or self.programmatic)
+
+    @property
+    def ends_in_server_result(self) -> bool:
+        blocks = self.said_blocks
+        return bool(blocks) and blocks[-1].tool_use_id is not None
+
+
+class History:
+    """The rounds, and the blocks listed by kind so that no rule has to walk them all."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        self.rounds = [Round(0)]
+        self.calls: list[Block] = []
+        self.results: list[Block] = []
+        self.texts: list[Block] = []
+        self.thinking: list[Block] = []
+        self.server_calls: list[Block] = []
+        self.others: list[Block] = []
+        self.inner: list[Block] = []  # the blocks inside results
+        self.marked: list[Block] = []  # the blocks with a cache marker, in order
+        self.partial: list[Message] = []  # the runs of messages that hold the other side's blocks
+        for index, message in enumerate(messages):
+            self._read(index, message)
+
+    @property
+    def newest(self) -> Round:
+        """The last round that has an answer. The rounds before it were in earlier requests."""
+        last = self.rounds[-1]
+        return last if last.replies or not last.number else self.rounds[-2]
+
+    def _read(self, index: int, message: Message) -> None:
+        message.index = index
+        role, content = message.role, message.content
+        foreign = _FOREIGN.get(role)
+        mixed = False
+        if isinstance(content, list):
+            message.blocks = content
+            for position, block in enumerate(content):
+                block.message, block.index = index, position
+                if block.type == foreign:
+                    mixed = True
+        elif content:
+            message.blocks = [Block("text", content, message=index)]
+        if foreign or (role == "system" and (message.blocks or not message.output_config)):
+            message.side = role
+        if mixed:
+            self._split(message)
+        else:
+            self._place(message)
+
+    def _split(self, message: Message) -> None:
+        other_side = "user" if message.role == "assistant" else "assistant"
+        if message.role == "assistant" and self.rounds[-1].replies:
+            # The round before may have been sent already, so nothing here can join it.
+            self.rounds.append(Round(len(self.rounds)))
+        for foreign, blocks in groupby(message.blocks, lambda block: block.type == _FOREIGN[message.role]):
+            side = other_side if foreign else message.role
+            run = msgspec.structs.replace(message, blocks=list(blocks), side=side, partial=True)
+            self.partial.append(run)
+            self._place(run)
+
+    def _place(self, message: Message) -> None:
+        current = self.rounds[-1]
+        side = message.side
+        if side == "assistant":
+            if current.replies or not current.number:
+                current = Round(current.number + 1)
+                self.rounds.append(current)
+            current.said.append(message)
+        elif side or current.replies or not current.number:
+            current.replies.append(message)
+        else:
+            current.said.append(message)
+        number = message.round = current.number
+        for block in message.blocks:
+            block.round = number
+            kind = block.type
+            if kind == "text":
+                self.texts.append(block)
+            elif kind == "tool_use" and side == "assistant":
+                self.calls.append(block)
+                current.calls.append(block)
+            elif kind == "tool_result" and side == "user":
+                self.results.append(block)
+                current.results.append(block)
+                if block.content and memoryview(block.content)[0] != _QUOTE:
+                    self._read_inner(block)
+            elif kind in THINKING:
+                self.thinking.append(block)
+            elif kind in SERVER_CALLS and side == "assistant":
+                self.server_calls.append(block)
+            else:
+                self.others.append(block)
+            if block.cache_control is not None:
+                self.marked.append(block)
+
+    def _read_inner(self, result: Block) -> None:
+        read_content(result)
+        for block in result.inner or ():
+            self.inner.append(block)
+            if block.cache_control is not None:
+                self.marked.append(block)
