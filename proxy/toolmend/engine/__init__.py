@@ -1,0 +1,1 @@
+"""Turns findings into a decision, and makes the edits. No I/O."""

@@ -1,0 +1,113 @@
+"""A whole body: one request or a batch of them. The proxy, `check` and `review` all come through here."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+
+from toolmend.engine.findings import Finding
+from toolmend.engine.review import Verdict, judge
+from toolmend.policy.snapshot import Policy
+from toolmend.wire.errors import Refusal, Unreadable
+from toolmend.wire.request import Request, reading, replace_lone_surrogates
+from toolmend.wire.splice import Edit, Node, Path, dotted
+
+BodyKind: TypeAlias = Literal["messages", "count_tokens", "batch"]
+
+
+class _Item(msgspec.Struct):
+    params: msgspec.Raw
+
+
+class _Batch(msgspec.Struct):
+    requests: list[_Item]
+
+
+@dataclass
+class Review:
+    """What toolmend would do with a request."""
+
+    body: bytes  # what would be forwarded; the bytes that were given, unless `changed`
+    changed: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    refusal: Refusal | None = None  # has `status` and `message`
+    _crashes: list[str] = field(default_factory=list, repr=False)
+
+
+def review_body(
+    body: bytes, policy: Policy, kind: BodyKind, on_verdict: Callable[[Verdict], None] = lambda verdict: None
+) -> Review:
+    """`on_verdict` sees each request while it is parsed. Raises `Unreadable`, or `Refusal` past a limit."""
+    if kind == "batch":
+        return _review_batch(body, policy, on_verdict)
+    verdict = judge(Request(body, counting=kind == "count_tokens"), policy)
+    on_verdict(verdict)
+    forwarded = verdict.forwarded.body if verdict.changed else body
+    return Review(forwarded, verdict.changed, verdict.findings, verdict.refusal, verdict.crashes)
+
+
+def _review_batch(body: bytes, policy: Policy, on_verdict: Callable[[Verdict], None]) -> Review:
+    review = Review(body)
+    scrubbed, surrogates = replace_lone_surrogates(body)
+    with reading():
+        msgspec.json.decode(scrubbed, type=_Batch)
+    node = Node(scrubbed)
+    edits: dict[Path, Edit] = {}
+    for index in node["requests"]:
+        path: Path = ("requests", index, "params")
+        try:
+            request = Request(node.at(path).raw)
+        except Unreadable as error:
+            if policy.restricts:
+                raise Unreadable(f"{dotted(path)}: {error}") from None
+            continue  # the API fails this item alone
+        if surrogates:
+            start = node.offset(path)
+            inside = surrogates[
+                bisect_left(surrogates, start) : bisect_left(surrogates, start + len(request.body))
+            ]
+            request.surrogates = [offset - start for offset in inside]
+        verdict = judge(request, policy, path)
+        on_verdict(verdict)
+        review.findings += verdict.findings
+        review._crashes += verdict.crashes
+        review.refusal = review.refusal or verdict.refusal
+        if verdict.changed:
+            edits[path] = verdict.forwarded.body
+    if edits and not review.refusal:
+        review.body, review.changed = node.patch(edits), True
+    return review
+
+
+def review(body: bytes | str | Mapping[str, Any], policy: Policy | None = None) -> Review:
+    """Run the proxy's rules on a Messages request or a batch, with no network.
+
+    A body that is not such a request raises `ValueError`.
+    """
+    if isinstance(body, Mapping):
+        body = json.dumps(dict(body), default=_sdk_model)
+    data = body.encode(errors="surrogatepass") if isinstance(body, str) else body
+    try:
+        return review_body(data, policy or Policy(), kind_of(data))
+    except Refusal as refusal:
+        return Review(data, refusal=refusal)
+
+
+def kind_of(body: bytes) -> BodyKind:
+    with reading():
+        keys = msgspec.json.decode(replace_lone_surrogates(body)[0], type=dict[str, msgspec.Raw])
+    return "batch" if "requests" in keys and "messages" not in keys else "messages"
+
+
+def _sdk_model(value: Any) -> object:
+    """Applications put the SDK's own reply blocks back into `messages`."""
+    if not hasattr(value, "model_dump"):
+        raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
+    return value.model_dump(
+        mode="json", by_alias=True, exclude_unset=True, exclude=getattr(value, "__api_exclude__", None)
+    )

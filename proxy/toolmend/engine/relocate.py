@@ -1,0 +1,40 @@
+"""Moves the application's own instructions out of a result, and takes signatures off those that stay."""
+
+from __future__ import annotations
+
+from toolmend.engine.pieces import Piece
+from toolmend.engine.plan import Plan
+from toolmend.rules import instruction_in_result
+from toolmend.rules.proof import Instruction
+from toolmend.wire.blocks import Block, id_text
+from toolmend.wire.models import takes_system_messages
+
+
+def take_instructions(result: Block, parts: list[Piece], plan: Plan) -> tuple[list[Instruction], set[Piece]]:
+    """Edit the result's text parts. Return what was taken out, and the parts that this left blank."""
+    tool, call_id = instruction_in_result.tool_of(result), id_text(result.tool_use_id)
+    moves = plan.fixes(result, instruction_in_result.RULE)
+    taken: list[Instruction] = []
+    emptied: set[Piece] = set()
+    for part in parts if moves or result in plan.signed else ():
+        if part.text is None:
+            continue
+        if moves and tool is not None:
+            rest, found = plan.proofs.take(part.text, tool, call_id)
+            taken += found
+        else:
+            rest = plan.proofs.unwrap(part.text, tool, call_id)
+        if rest != part.text and not rest.strip():
+            emptied.add(part)
+        part.set_text(rest)
+    return taken, emptied
+
+
+def by_destination(instructions: list[Instruction], model: str) -> tuple[list[Piece], list[Piece]]:
+    """Text blocks for the user message and for a system message. Parallel calls often repeat one."""
+    system_allowed = takes_system_messages(model) is True
+    user: list[Piece] = []
+    system: list[Piece] = []
+    for text, to in dict.fromkeys(instructions):
+        (system if to == "system" and system_allowed else user).append(Piece.of_text(text))
+    return user, system

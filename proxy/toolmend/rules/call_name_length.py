@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolmend.rules import examples as ex
+from toolmend.rules.base import Context, Fault, Kind, Rule
+
+_MAX_LENGTH = 200
+
+
+def check(context: Context) -> Iterator[Fault]:
+    for call in context.request.history.calls:
+        if isinstance(call.name, str) and len(call.name) > _MAX_LENGTH:
+            yield Fault.at(
+                call, f"This call's name has {len(call.name)} characters; the limit is {_MAX_LENGTH}."
+            )
+
+
+RULE = Rule(
+    name="call-name-length",
+    kind=Kind.REPAIR,
+    summary="A call in the history has a name of over 200 characters.",
+    why="A model can write a whole command as a tool's name. Once saved, that call fails every request.",
+    repair="The name is shortened to one that no real tool has, and kept whole in the input, "
+    "under `original_tool_name`.",
+    cure="Shorten the name of a call to an unknown tool before you store it.",
+    api_errors=("tool_use.name: String should have at most",),
+    example=ex.request(
+        ex.assistant(ex.call(name="weather" + " --city Lisbon" * 15)),
+        ex.user(ex.result(content="No such tool.", is_error=True)),
+    ),
+    check=check,
+)
