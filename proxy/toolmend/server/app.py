@@ -1,0 +1,88 @@
+"""The proxy as an ASGI application."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from toolmend.policy.snapshot import Policy
+from toolmend.server.admin import admin_app
+from toolmend.server.exchange import Exchange
+from toolmend.server.services import Services
+from toolmend.server.settings import DEFAULT_UPSTREAM, Settings
+
+
+class Proxy:
+    """An ASGI application. Where it is mounted, give `lifespan` to the host application."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._open: set[Exchange] = set()
+        self._started = False
+        self._starting = asyncio.Lock()
+        self.admin: ASGIApp = admin_app(services)  # to be served apart from the API, or not at all
+
+    @asynccontextmanager
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        await self._start()
+        try:
+            yield
+        finally:
+            await self._drain(0)
+            self._started = False
+            await self._services.stop()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await Router(lifespan=self.lifespan)(scope, receive, send)
+            return
+        if not self._started:
+            await self._start()
+        exchange = Exchange(self._services, scope, receive, send)
+        self._open.add(exchange)
+        try:
+            await exchange.run()
+        finally:
+            self._open.remove(exchange)
+
+    async def _start(self) -> None:
+        async with self._starting:
+            if not self._started:
+                await self._services.start()
+                self._started = True
+
+    async def _drain(self, grace: float) -> None:
+        """Let open exchanges finish, then end the rest with an error that says why."""
+        deadline = asyncio.get_running_loop().time() + grace
+        while self._open:
+            if asyncio.get_running_loop().time() >= deadline:
+                for exchange in self._open:
+                    exchange.watch.interrupt("shutdown")
+            await asyncio.sleep(0.02)
+
+
+def create_app(
+    *,
+    upstream: str = DEFAULT_UPSTREAM,
+    policy: Policy | str | os.PathLike[str] | None = None,
+    audit: str | os.PathLike[str] | None = None,
+    redis: str | None = None,
+    ca_file: str | os.PathLike[str] | None = None,
+) -> Proxy:
+    """The proxy, with the meaning that `toolmend serve` gives these options. A policy's path is reloaded."""
+    loaded, path = (
+        (policy, None) if policy is None or isinstance(policy, Policy) else (None, os.fspath(policy))
+    )
+    settings = Settings(
+        upstream=upstream,
+        policy=path,
+        audit=os.fspath(audit) if audit else None,
+        redis=redis,
+        ca_file=os.fspath(ca_file) if ca_file else None,
+    )
+    return Proxy(Services(settings, loaded))

@@ -1,0 +1,36 @@
+"""How one proxy is set up. Secrets are not here: they come from the environment."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass, field
+
+MEGABYTE = 1024 * 1024
+DEFAULT_UPSTREAM = "https://api.anthropic.com"
+
+
+class SetupError(ValueError):
+    """The proxy cannot start. The text is one sentence that says why."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    upstream: str = DEFAULT_UPSTREAM
+    policy: str | None = None
+    audit: str | None = None  # None: SQLite in the user's data folder
+    audit_required: bool = False
+    redis: str | None = None
+    ca_file: str | None = None
+    host: str = "127.0.0.1"
+    port: int = 8080
+    admin_port: int = 8081
+    workers: int = 1
+    # In seconds:
+    idle_timeout: float = 600
+    reply_timeout: float = 3600
+    body_timeout: float = 120
+    drain_delay: float = 0
+    grace_period: float = 120
+    max_in_flight_mb: int = 1024
+    # Shared by the workers of one proxy, which knows by it a request that has come back round.
+    instance: str = field(default_factory=lambda: secrets.token_hex(4))

@@ -1,0 +1,98 @@
+"""One process that serves the API port and the admin port."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from types import FrameType
+
+import uvicorn
+from starlette.types import Receive, Scope, Send
+
+from toolmend.server.app import Proxy
+from toolmend.server.services import Services
+from toolmend.telemetry.log import crash_site, get_log
+
+# Longer than the SDKs and common load balancers keep a connection idle, so that they close it first.
+_KEEP_ALIVE = 75
+_BACKLOG = 4096
+# What uvicorn says when we abort a reply on purpose, or a client has left. The record tells both.
+_EXPECTED = "ASGI callable returned without"
+
+
+class _ToOurLog(logging.Handler):
+    """Libraries' own messages, less their arguments and tracebacks, which could hold a request's text."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = str(record.msg).partition("\n")[0]
+        if not message.startswith(_EXPECTED):
+            error = record.exc_info[1] if record.exc_info else None
+            get_log().warning(
+                "library", source=record.name, message=message, error=error and crash_site(error)
+            )
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, services: Services, admin_port: int, supervisor: int | None) -> None:
+        self._services = services
+        self._proxy = proxy = Proxy(services)
+        self._supervisor = supervisor
+
+        async def by_port(scope: Scope, receive: Receive, send: Send) -> None:
+            on_admin_port = scope["type"] == "http" and scope["server"][1] == admin_port
+            await (proxy.admin if on_admin_port else proxy)(scope, receive, send)
+
+        config = uvicorn.Config(
+            by_port,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=_KEEP_ALIVE,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self._services.draining and sig == signal.SIGINT:
+            self._hurry.set()
+        self._services.draining = self.should_exit = True
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._hurry = asyncio.Event()
+        await super().startup(sockets)
+
+    async def on_tick(self, counter: int) -> bool:
+        orphaned = self._supervisor is not None and os.getppid() != self._supervisor
+        return orphaned or await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._services.draining = True
+        # A second Ctrl-C does not wait for open streams.
+        waits = [asyncio.create_task(self._drain()), asyncio.create_task(self._hurry.wait())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        await self._proxy._drain(0)
+        await super().shutdown(sockets)
+
+    async def _drain(self) -> None:
+        settings = self._services.settings
+        await asyncio.sleep(settings.drain_delay)
+        self.servers[0].close()  # the admin port stays open, to say that we are not ready
+        await asyncio.sleep(0.05)  # for requests on connections that were only just accepted
+        await self._proxy._drain(settings.grace_period)
+
+
+def run_worker(
+    services: Services, api: socket.socket, admin: socket.socket, supervisor: int | None = None
+) -> None:
+    logging.basicConfig(level=logging.WARNING, handlers=[_ToOurLog()], force=True)
+    _Server(services, admin.getsockname()[1], supervisor).run([api, admin])

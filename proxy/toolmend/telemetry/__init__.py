@@ -1,0 +1,1 @@
+"""The record of an exchange, and the log, metrics and traces that it feeds."""

@@ -1,0 +1,95 @@
+"""Fills in a record from a request and its reply."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from toolmend.engine.findings import Finding
+from toolmend.engine.review import Verdict
+from toolmend.policy.snapshot import Policy
+from toolmend.rules.api_errors import kind_of_error
+from toolmend.rules.catalog import RULES
+from toolmend.telemetry.record import Record, ToolCall, ToolResult
+from toolmend.wire.blocks import Block, Standing, id_text
+from toolmend.wire.reply import Reply
+from toolmend.wire.request import Request
+
+MAX_FINDINGS = 100
+MAX_TOOL_RESULTS = 1000
+_MAX_NAME = 200
+
+
+def _name(value: object) -> str | None:
+    return value[:_MAX_NAME] if isinstance(value, str) else None
+
+
+def _new_results(request: Request) -> list[Block]:
+    """The results that no earlier request carried."""
+    last = request.history.rounds[-1]
+    if not last.replies and not all(message.only_text for message in last.said):
+        return []  # the model has answered them: this resumes a paused turn
+    newest = request.history.newest
+    results = [*request.pairing.early.get(newest.number, ()), *newest.results]
+    return [result for result in results if result.standing is not Standing.REPEAT]
+
+
+def describe_caller(record: Record, headers: Mapping[str, str]) -> None:
+    record.traceparent = _name(headers.get("traceparent"))
+
+
+def describe_request(record: Record, verdict: Verdict, policy: Policy) -> None:
+    """Called for each item of a batch, and off the event loop for a large body."""
+    request = verdict.request
+    record.model = record.model or _name(request.model) or None
+    if record.route != "messages":
+        return
+    record.turn = request.history.rounds[-1].number
+    record.stream = request.fields.stream is True
+    for first in _new_results(request)[:MAX_TOOL_RESULTS]:
+        result = min([first, *request.pairing.repeats.get(first, ())], key=lambda each: each.failed)
+        call = result.call
+        record.tool_results.append(
+            ToolResult(
+                id_text(result.tool_use_id)[:_MAX_NAME],
+                _name(call.name) if call else None,
+                result.failed,
+                len(result.content),
+                _name(call.toolset_name if call else result.toolset_name),
+            )
+        )
+
+
+def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | None) -> None:
+    """`body` is the reply as the upstream sent it, if the policy stores bodies."""
+    record.message_id = reply.id
+    record.stop_reason = reply.stop_reason
+    record.usage = reply.usage
+    faulted = {each.path for each in record.findings if each.rule in RULES and RULES[each.rule].check_call}
+    record.tool_calls = [
+        ToolCall(
+            call.id[:_MAX_NAME],
+            call.name[:_MAX_NAME],
+            call.toolset,
+            server=call.type != "tool_use",
+            denied=call.denied,
+            invalid=f"reply.content.{call.index}" in faulted,
+        )
+        for call in reply.calls
+    ]
+    if reply.error:
+        record.error_type = _name(reply.error.get("type"))
+        if record.status == 400:
+            details = reply.error.get("details")
+            code = _name(details.get("error_code")) if isinstance(details, dict) else None
+            record.error_kind = kind_of_error(str(reply.error.get("message")), code)
+
+
+def add_findings(record: Record, findings: list[Finding]) -> None:
+    """Past the cap, only the first of each rule and action is kept."""
+    seen = {(each.rule, each.action) for each in record.findings}
+    for each in findings:
+        if len(record.findings) < MAX_FINDINGS or (each.rule, each.action) not in seen:
+            seen.add((each.rule, each.action))
+            record.findings.append(each)
+        else:
+            record.findings_omitted += 1

@@ -1,0 +1,71 @@
+import ipaddress
+import os
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.proxy import RunningProxy
+from tests.support.upstream import ScriptedUpstream
+
+pytest_plugins = ["tests.support.services"]
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def _loopback_only(event, arguments):
+    if event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    elif event == "socket.getaddrinfo" and arguments[0]:
+        host = arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0]
+    else:
+        return
+    try:
+        allowed = host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        allowed = False
+    if not allowed:
+        raise RuntimeError(f"tests may reach loopback only, not {host}")
+
+
+sys.addaudithook(_loopback_only)
+
+for _name in list(os.environ):
+    if _name.startswith(("TOOLMEND_", "ANTHROPIC_", "OTEL_")) or _name.upper().endswith("_PROXY"):
+        del os.environ[_name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def _shared_upstream():
+    with ScriptedUpstream() as upstream:
+        yield upstream
+
+
+@pytest.fixture
+def upstream(_shared_upstream):
+    _shared_upstream.reset()
+    return _shared_upstream
+
+
+@pytest.fixture(scope="session")
+def _shared_proxy(_shared_upstream):
+    with RunningProxy(_shared_upstream.url) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def proxy(_shared_proxy, upstream):
+    """A proxy with the default policy, in front of `upstream`. Shared, since a start takes a second."""
+    return _shared_proxy
