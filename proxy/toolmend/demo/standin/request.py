@@ -1,0 +1,102 @@
+"""A parsed request, seen as the API sees it: as turns of blocks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+_MODEL = re.compile(r"claude-(?:([a-z]+)-)?(\d{1,2})(?:-(\d{1,2}))?(?!\d)")
+
+
+def as_blocks(content: Any) -> list[Json]:
+    """Content as a list: a string is shorthand for one text block."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}] if content else []
+    return content or []
+
+
+class Block(NamedTuple):
+    path: str
+    data: Json
+
+    @property
+    def type(self) -> str:
+        return str(self.data["type"])
+
+    @property
+    def inner(self) -> list[Block]:
+        """The blocks inside a tool result."""
+        content = as_blocks(self.data.get("content")) if self.type == "tool_result" else []
+        return [Block(f"{self.path}.tool_result.content.{n}", data) for n, data in enumerate(content)]
+
+
+@dataclass
+class Turn:
+    """Neighbouring messages of one role, which the API joins before it checks them."""
+
+    role: str
+    index: int
+    blocks: list[Block] = field(default_factory=list)
+
+    def of_type(self, *types: str) -> list[Block]:
+        return [block for block in self.blocks if block.type in types]
+
+
+@dataclass
+class Request:
+    body: Json
+    counting: bool = False
+    version: str = "2023-06-01"
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        turns: list[Turn] = []
+        for index, message in enumerate(self.body["messages"]):
+            role, content = message["role"], as_blocks(message.get("content"))
+            if role == "system" and not content and message.get("output_config"):
+                continue  # It only sets the effort, and may sit anywhere.
+            if not turns or turns[-1].role != role:
+                turns.append(Turn(role, index))
+            turns[-1].blocks += [Block(f"messages.{index}.content.{n}", b) for n, b in enumerate(content)]
+        return turns
+
+    @cached_property
+    def system(self) -> list[Block]:
+        return [Block(f"system.{n}", data) for n, data in enumerate(as_blocks(self.body.get("system")))]
+
+    @property
+    def tools(self) -> list[Json]:
+        return list(self.body.get("tools", []))
+
+    def blocks(self) -> Iterator[Block]:
+        """Every block of the messages in the order of the prompt, where a result ends after its content."""
+        for turn in self.turns:
+            for block in turn.blocks:
+                yield from block.inner
+                yield block
+
+    @property
+    def continues_thread(self) -> bool:
+        return bool((self.body.get("thread") or {}).get("type") == "continue")
+
+    @cached_property
+    def shows_all_tools(self) -> bool:
+        """False if tools can come from elsewhere than `tools`."""
+        added = any(block.type in ("tool_addition", "compaction") for block in self.blocks())
+        return not (added or self.continues_thread or self.body.get("mcp_servers"))
+
+    @property
+    def may_end_on_assistant(self) -> bool:
+        fields = ("resumption", "fallback_credit_token", "compaction")
+        return self.counting or any(self.body.get(name) for name in fields)
+
+    @cached_property
+    def model(self) -> tuple[str, tuple[int, int]] | None:
+        """The model's family and generation, if its name tells them."""
+        found = _MODEL.search(self.body["model"])
+        return (found[1] or "", (int(found[2]), int(found[3] or 0))) if found else None
