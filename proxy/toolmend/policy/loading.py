@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
-import msgspec
-import yaml
-
-from toolmend.policy.schema import PolicyFile
+from toolmend.policy.document import MAX_BYTES, Document, PolicyError
+from toolmend.policy.schema import Invalid, PolicyFile
 from toolmend.policy.snapshot import Policy
+from toolmend.policy.validation import validate
 
-
-class PolicyError(ValueError):
-    """A policy that cannot be used. The text is one sentence that says where and why."""
+__all__ = ["PolicyError", "load_policy", "parse_policy", "read_file"]
 
 
 def parse_policy(data: bytes, name: str = "policy") -> Policy:
+    document = Document(data, name, PolicyFile)
     try:
-        return Policy(msgspec.convert(yaml.safe_load(data), PolicyFile))
-    except (yaml.YAMLError, msgspec.ValidationError) as error:
-        raise PolicyError(f"{name}: {error}") from None
+        validate(document.value)
+    except Invalid as invalid:
+        document.fail(invalid.path, str(invalid))
+    return Policy(document.value)
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PolicyError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:
     """Read and check a policy file. Signing keys are taken from the environment now."""
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise PolicyError(f"Cannot read the policy {path}: {error.strerror}.") from None
-    return parse_policy(data, str(path))
+    return parse_policy(read_file(path), str(path))

@@ -1,25 +1,109 @@
-"""The policy file as written."""
+"""The policy file as written. The descriptions are what editors show."""
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 import msgspec
+from msgspec import Meta
 
 from toolmend.rules.proof import Source
+from toolmend.wire.splice import Path
 
 Mode: TypeAlias = Literal["fix", "reject", "observe"]
 Done: TypeAlias = Literal["fix", "reject", "observe"]  # what was done about a finding
 Action: TypeAlias = Literal["fix", "reject", "observe", "off"]
+OnSecret: TypeAlias = Literal["redact", "reject", "observe", "off"]
+Globs: TypeAlias = tuple[Annotated[str, Meta(min_length=1)], ...]
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**15)]
 
 
-class Audit(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Invalid(ValueError):
+    """A value that has the right shape and still cannot be used."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(problem)
+        self.path = path
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Names(Section):
+    """Globs, in any letter case. `deny` wins, and with `allow` every other name is denied."""
+
+    allow: Globs | None = None
+    deny: Globs = ()
+
+
+class DenyCall(Section):
+    """Blocks a call to one of `tools` if the CEL condition `when`, over `input` and `called`, holds."""
+
+    tools: Annotated[Globs, Meta(min_length=1)]
+    when: str
+    reason: str = ""
+
+
+class ToolRules(Names):
+    """A denied tool is taken out of requests, and calls to it are blocked."""
+
+    deny_calls: tuple[DenyCall, ...] = ()
+
+
+class Routes(Section):
+    """Paths, each with all below it. `open` admits a route that would be closed; `deny` wins."""
+
+    open: Globs | None = None
+    deny: Globs = ()
+
+
+class Limits(Section):
+    """For each team. Callers in no team share one allowance."""
+
+    requests_per_minute: Count | None = None
+    tokens_per_day: Count | None = None
+
+
+class Audit(Section):
+    """What the audit store keeps beyond the record. Secrets are redacted from it."""
+
     content: Literal["none", "arguments", "bodies"] = "none"
 
 
-class PolicyFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Controls(Section, kw_only=True):
+    """What both the organisation and a team can set."""
+
+    rules: Annotated[dict[str, Action], Meta(description="What to do about each rule's findings.")] = {}
+    models: Names = Names()
+    betas: Names = Names()
+    mcp_hosts: Names = Names()
+    routes: Routes = Routes()
+    tools: ToolRules = ToolRules()
+    secret_patterns: Annotated[dict[str, str], Meta(description="Your own secrets: name and RE2.")] = {}
+    limits: Limits = Limits()
+
+
+class Team(Controls, kw_only=True):
+    """Callers known by their keys. A team can tighten the organisation's policy, never loosen it."""
+
+    keys: Annotated[tuple[str, ...], Meta(description="Hashes from `toolmend keys new`.")] = ()
+    mode: Mode | None = None
+    instructions: tuple[Source, ...] | None = None
+    secrets: OnSecret | None = None
+
+
+class PolicyFile(Controls, kw_only=True):
+    """A toolmend policy."""
+
     version: Literal[1]
-    mode: Mode = "fix"
-    rules: dict[str, Action] = {}
+    mode: Annotated[Mode, Meta(description="`observe` changes and refuses nothing.")] = "fix"
     instructions: tuple[Source, ...] = ()
+    secrets: Annotated[OnSecret, Meta(description="What to do about a secret in a request.")] = "off"
+    unknown_keys: Annotated[Literal["pass", "reject"], Meta(description="For callers in no team.")] = "pass"
+    thinking_mismatch: Annotated[
+        Literal["error", "drop_block"],
+        Meta(description="`drop_block` has the API drop thinking that a change of policy has unbound."),
+    ] = "error"
     audit: Audit = Audit()
+    teams: dict[str, Team] = {}

@@ -2,46 +2,112 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterable
+
 import msgspec
 from blake3 import blake3
 
-from toolmend.policy.schema import Action, Done, PolicyFile
-from toolmend.rules.base import Kind, Rule
+from toolmend.policy.actions import action_for
+from toolmend.policy.conditions import Condition
+from toolmend.policy.names import NameList, route_patterns
+from toolmend.policy.scanner import Scanner
+from toolmend.policy.schema import Controls, Done, Limits, PolicyFile, Team
+from toolmend.policy.storage import without_secrets
+from toolmend.rules.base import Rule
 from toolmend.rules.catalog import RULES
 from toolmend.rules.proof import Proofs, keys_from_environment
 
 
-def _action(rule: Rule, file: PolicyFile) -> Action:
-    chosen = file.rules.get(rule.name)
-    if chosen == "off":
-        return chosen
-    if file.mode == "observe":
-        return "observe"
-    if chosen == "fix" and not rule.repair:
-        chosen = None
-    if chosen:
-        return chosen
-    if rule.kind is Kind.REFUSE or (rule.kind is Kind.REPAIR and file.mode == "reject"):
-        return "reject"
-    return "fix" if rule.kind in (Kind.REPAIR, Kind.IMPROVE) else "observe"
+def key_hash(key: str) -> str:
+    return f"sha256:{hashlib.sha256(key.encode()).hexdigest()}"
+
+
+def _lowest(limits: Iterable[int | None]) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 class Policy:
     """What `load_policy` returns. It never changes: a reload makes a new one."""
 
-    def __init__(self, file: PolicyFile | None = None) -> None:
-        file = file or PolicyFile(version=1)
-        self.mode = file.mode
-        self.digest = blake3(msgspec.json.encode(file, order="deterministic")).hexdigest(8)
-        self.proofs = Proofs(keys_from_environment(), file.instructions)
+    def __init__(
+        self, file: PolicyFile | None = None, _parent: Policy | None = None, _team: str = ""
+    ) -> None:
+        self.file = file = file or PolicyFile(version=1)
+        self.team = _team or None
+        self._organisation: Policy = _parent or self
+        self._teams: dict[str, Policy] = {}
+        self._owners: dict[str, str] = (
+            _parent._owners
+            if _parent
+            else {key.lower(): name for name, team in file.teams.items() for key in team.keys}
+        )
+        self.digest: str = (
+            _parent.digest
+            if _parent
+            else blake3(msgspec.json.encode(file, order="deterministic")).hexdigest(8)
+        )
+        team = file.teams.get(_team) or Team()
+        layers: tuple[Controls, ...] = (file, team)
+
+        self.mode = team.mode or file.mode
+        self.enforcing = self.mode != "observe"
+        self.proofs: Proofs = Proofs(
+            _parent.proofs.keys if _parent else keys_from_environment(),
+            file.instructions if team.instructions is None else team.instructions,
+        )
+        chosen = file.rules | team.rules
         self.actions: dict[Rule, Done] = {
-            rule: action for rule in RULES.values() if (action := _action(rule, file)) != "off"
+            rule: action
+            for rule in RULES.values()
+            if (action := action_for(rule, self.mode, chosen)) != "off"
         }
         self.off = [rule for rule in RULES.values() if rule not in self.actions]
-        # Whether anything is denied, so that a body we cannot read must be refused.
-        self.restricts = False
+
+        self.models = NameList(layer.models for layer in layers)
+        self.betas = NameList(layer.betas for layer in layers)
+        self.mcp_hosts = NameList(layer.mcp_hosts for layer in layers)
+        self.tools = NameList(layer.tools for layer in layers)
+        self.conditions = [Condition(rule) for layer in layers for rule in layer.tools.deny_calls]
+        self.denied_routes = route_patterns(path for layer in layers for path in layer.routes.deny)
+        self._open_routes = [route_patterns(file.routes.open or ())]
+        self._open_routes += [] if team.routes.open is None else [route_patterns(team.routes.open)]
+        self.secrets = team.secrets or file.secrets
+        self.secret_patterns = [item for layer in layers for item in layer.secret_patterns.items()]
+        self.scanner = Scanner(self.secret_patterns)
+        self.limits = Limits(
+            _lowest(layer.limits.requests_per_minute for layer in layers),
+            _lowest(layer.limits.tokens_per_day for layer in layers),
+        )
+        self.drops_thinking = file.thinking_mismatch == "drop_block"
         self.audit_content = file.audit.content
+
+        self.limited = self.limits != Limits()
+        self.judges_calls = bool(self.tools or self.conditions)
+        self.denies = (
+            any((self.models, self.betas, self.mcp_hosts, self.denied_routes.globs))
+            or self.judges_calls
+            or self.limited
+            or self.secrets in ("redact", "reject")
+        )
+        # Whether anything is denied in earnest, so that what we cannot read must be refused.
+        self.restricts = self.denies and self.enforcing
+
+    def for_team(self, name: str | None) -> Policy:
+        """The policy as that team has tightened it. For no team or an unknown one, the organisation's."""
+        organisation = self._organisation
+        if name is None or name not in self.file.teams:
+            return organisation
+        if name not in organisation._teams:
+            organisation._teams[name] = Policy(self.file, organisation, name)
+        return organisation._teams[name]
+
+    def team_of(self, key: str) -> str | None:
+        return self._owners.get(key_hash(key))
+
+    def opens(self, path: str) -> bool:
+        return all(routes.cover(path) for routes in self._open_routes)
 
     def for_storage(self, document: bytes) -> bytes:
         """JSON or SSE bytes with every known secret redacted, whatever `secrets` is set to."""
-        raise NotImplementedError
+        return without_secrets(document, self.scanner)

@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from toolmend.wire.blocks import ABSENT, SERVER_CALLS, THINKING
 from toolmend.wire.request import replace_lone_surrogates
-from toolmend.wire.sse import MAX_EVENT_BYTES, read_frame
+from toolmend.wire.sse import MAX_EVENT_BYTES, Framer, read_frame
 
 CALLS = frozenset({"tool_use", *SERVER_CALLS})
 
@@ -25,6 +25,7 @@ class Call(msgspec.Struct, eq=False):
     input: bytes  # JSON text; invalid if the reply was cut off inside it
     whole: bool = True
     denied: bool = False  # the policy kept it from the client
+    server: str | None = None  # the MCP server that ran it
 
 
 class ReplyBlock(msgspec.Struct):
@@ -32,18 +33,25 @@ class ReplyBlock(msgspec.Struct):
     id: Any = None
     name: Any = None
     toolset_name: Any = None
+    server_name: Any = None
     input: Raw = ABSENT
     signature: Any = None
     data: Any = None
 
+    def as_call(self, index: int) -> Call:
+        toolset = self.toolset_name if isinstance(self.toolset_name, str) else None
+        server = self.server_name if isinstance(self.server_name, str) else None
+        return Call(index, self.type, str(self.id), str(self.name), toolset, bytes(self.input), server=server)
 
-class _Message(msgspec.Struct):
+
+class ReplyMessage(msgspec.Struct):
     id: str | None = None
     model: str | None = None
     content: list[ReplyBlock] = []
     stop_reason: str | None = None
     usage: dict[str, Any] | None = None
     error: Any = None
+    incomplete_content: list[ReplyBlock] | None = None
 
 
 class _Delta(msgspec.Struct):
@@ -52,10 +60,10 @@ class _Delta(msgspec.Struct):
     stop_reason: str | None = None
 
 
-class _Event(msgspec.Struct):
+class Event(msgspec.Struct):
     type: str = ""
     index: int = 0
-    message: _Message | None = None
+    message: ReplyMessage | None = None
     content_block: ReplyBlock | None = None
     delta: _Delta | None = None
     usage: dict[str, Any] | None = None
@@ -63,8 +71,8 @@ class _Event(msgspec.Struct):
     error: Any = None
 
 
-_MESSAGE = msgspec.json.Decoder(_Message)
-_EVENT = msgspec.json.Decoder(_Event)
+_MESSAGE = msgspec.json.Decoder(ReplyMessage)
+_EVENT = msgspec.json.Decoder(Event)
 
 
 def _decode(decoder: msgspec.json.Decoder[Any], data: bytes) -> Any:
@@ -78,6 +86,16 @@ def _decode(decoder: msgspec.json.Decoder[Any], data: bytes) -> Any:
         return None
 
 
+def decode_message(body: bytes) -> ReplyMessage | None:
+    message: ReplyMessage | None = _decode(_MESSAGE, body)
+    return message
+
+
+def decode_event(data: bytes) -> Event | None:
+    event: Event | None = _decode(_EVENT, data)
+    return event
+
+
 class Reply:
     def __init__(self) -> None:
         self.id: str | None = None
@@ -88,9 +106,21 @@ class Reply:
         self.signatures: list[str] = []  # one for each thinking block
         self.error: dict[str, Any] | None = None
         self.ended = False  # by `message_stop` or by the upstream's own `error`
-        self.delta_bytes = 0  # what a cut stream produced, since it reports no final usage
+        # What a cut stream produced, since it reports no final usage.
+        self.deltas = self.delta_bytes = 0
         # The calls and thinking blocks being streamed, with their input or signature so far.
         self._open: dict[int, tuple[Call | None, bytearray]] = {}
+
+    @classmethod
+    def of(cls, body: bytes) -> Reply:
+        """A whole reply, plain or streamed."""
+        reply = cls()
+        if body.lstrip().startswith(b"{"):
+            reply.read_message(body)
+        else:
+            for frame in Framer(len(body)).feed(body):
+                reply.read_event(frame)
+        return reply
 
     def read_message(self, body: bytes) -> None:
         if (message := _decode(_MESSAGE, body)) is not None:
@@ -99,11 +129,12 @@ class Reply:
 
     def read_event(self, frame: bytes) -> None:
         if frame.startswith(_DELTA):
+            self.deltas += 1
             self.delta_bytes += len(frame)
             if not self._open or b'{"type":"thinking_delta"' in frame:
                 return
         name, data = read_frame(frame)
-        event: _Event | None = _decode(_EVENT, data) if data else None
+        event: Event | None = _decode(_EVENT, data) if data else None
         if name in (b"message_stop", b"error"):
             self.ended = True
         if event is None:
@@ -128,7 +159,7 @@ class Reply:
         elif event.type == "error":
             self._fail(event.error)
 
-    def _start(self, message: _Message) -> None:
+    def _start(self, message: ReplyMessage) -> None:
         self.id, self.model, self.stop_reason = message.id, message.model, message.stop_reason
         self.usage = message.usage or {}
         for index, block in enumerate(message.content):
@@ -142,8 +173,8 @@ class Reply:
 
     def _open_block(self, index: int, block: ReplyBlock) -> None:
         if block.type in CALLS:
-            toolset = block.toolset_name if isinstance(block.toolset_name, str) else None
-            call = Call(index, block.type, str(block.id), str(block.name), toolset, bytes(block.input), False)
+            call = block.as_call(index)
+            call.whole = False
             self.calls.append(call)
             self._open[index] = (call, bytearray())
         elif block.type in THINKING:

@@ -1,0 +1,86 @@
+"""The CEL conditions of `deny_calls`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from toolmend.policy.names import Patterns
+from toolmend.policy.schema import DenyCall
+
+_STRING = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_MATCHES = re.compile(rf"\bmatches\(\s*({_STRING.pattern})\s*\)")
+_COMPILE_ERROR = re.compile(r"<input>:-?\d+:-?\d+: (.*?)(?: \(in container '.*'\))?$", re.MULTILINE)
+_NO_KEY = re.compile(r'Key not found in map : "(\w+)"')
+
+
+class ConditionFailed(Exception):
+    """The text says why, and quotes nothing from the call."""
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_strings
+
+    kind = cel.Type
+    variables = {"input": kind.Map(kind.STRING, kind.DYN), "called": kind.List(kind.STRING)}
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+
+
+@lru_cache(1024)
+def compile_condition(source: str) -> Any:
+    """Raises `ValueError`."""
+    try:
+        expression = _environment().compile(source)
+        # CEL compiles a regular expression only when it is reached, which would be too late to tell anyone.
+        for literal in _MATCHES.findall(source):
+            tried = _environment().compile(f'"".matches({literal})').eval(data={})
+            if tried.type().name() == "ERROR":
+                raise ValueError(f"the condition has an {str(tried.value()).partition(': ')[2]}")
+    except RuntimeError as error:
+        found = _COMPILE_ERROR.search(str(error))
+        problem = found[1] if found else str(error).partition("\n")[0]
+        raise ValueError(f"the condition is not valid CEL: {problem}") from None
+    if expression.return_type().name() not in ("BOOL", "DYN"):
+        raise ValueError("the condition must be true or false")
+    return expression
+
+
+class Condition:
+    def __init__(self, rule: DenyCall) -> None:
+        self.tools = Patterns(rule.tools)
+        self.reason = " ".join(rule.reason.split())
+        self._source = rule.when
+        self._expression = compile_condition(rule.when)
+        self.reads_called = "called" in rule.when and not self._compiles_without_called()
+
+    def _compiles_without_called(self) -> bool:
+        try:
+            _environment().compile(re.sub(r"\bcalled\b", "undeclared", self._source))
+        except RuntimeError:
+            return False
+        return True
+
+    def holds(self, arguments: Mapping[str, Any], called: Sequence[str]) -> bool:
+        """Raises `ConditionFailed`."""
+        result = self._expression.eval(
+            data={"input": arguments, "called": list(called) if self.reads_called else []}
+        )
+        kind = result.type().name()
+        if kind == "BOOL":
+            return bool(result.value())
+        raise ConditionFailed(
+            self._why(str(result.value())) if kind == "ERROR" else "it is not true or false"
+        )
+
+    def _why(self, error: str) -> str:
+        """CEL's own messages can quote the input."""
+        if missing := _NO_KEY.search(error):
+            named = missing[1] in re.findall(r"\w+", self._source)
+            return f"the input has no `{missing[1]}`" if named else "the input lacks a key"
+        if "No matching overloads" in error:
+            return "an argument is not of the type that it expects"
+        return "it cannot be evaluated on this input"

@@ -1,0 +1,142 @@
+"""Finds secrets in JSON, in time linear in its size."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import msgspec
+
+from toolmend.policy.secret_kinds import BUILT_IN, placeholder
+from toolmend.wire.strings import Unescaped, replaced, string_bounds
+
+# A tool's output is often JSON in a string, and that JSON can hold more.
+_ESCAPE_LEVELS = 4
+# An escaped letter, digit, `-`, `.`, `_` or backslash. Encoders that escape `<`, `&` or `é` do not match.
+_NEEDLESS_ESCAPE = r"\\u00(?:2[dDeE]|3[0-9]|[46][1-9a-fA-F]|[57][0-9aA]|5[cCfF])"
+_INNER_ESCAPE = re.compile(rb'\\["/bfnrtu]')
+_STRINGS = msgspec.json.Decoder(list[str])
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+@lru_cache(1024)
+def compile_pattern(pattern: str) -> Any:
+    """`^` and `$` are the ends of a line. Raises `ValueError`."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = 32 * 1024 * 1024
+    try:
+        return re2.compile(b"(?m)" + pattern.encode(), options)
+    except re2.error as error:
+        raise ValueError(error.args[0].decode(errors="replace").replace("(?m)", "", 1)) from None
+
+
+def _any_of(patterns: Iterable[str]) -> Any:
+    return compile_pattern("|".join(f"(?:{pattern})" for pattern in patterns))
+
+
+def redacted(document: bytes, secrets: Iterable[Secret]) -> bytes:
+    return replaced(document, ((start, end, placeholder(kind)) for start, end, kind in secrets))
+
+
+class Scanner:
+    def __init__(self, own: Iterable[tuple[str, str]]) -> None:
+        """`own` is the operator's names and patterns."""
+        self._own = list(own)
+        self._patterns = [*((name, kind.pattern) for name, kind in BUILT_IN.items()), *self._own]
+
+    @cached_property
+    def _hints(self) -> Any:
+        return _any_of([_NEEDLESS_ESCAPE, *(kind.hint for kind in BUILT_IN.values())])
+
+    @cached_property
+    def _any(self) -> Any:
+        return _any_of(pattern for _, pattern in self._patterns)
+
+    @cached_property
+    def _placeholders(self) -> re.Pattern[bytes]:
+        return re.compile(b"|".join(re.escape(placeholder(name)) for name, _ in self._patterns))
+
+    def in_json(self, document: bytes) -> list[Secret]:
+        """The secrets in the document's strings and keys, in order, by their offsets in it."""
+        hint = self._hints.search(document)
+        if not (hint or self._own):
+            return []
+        bounds = string_bounds(document)
+        suspects = set(self._own_suspects(document, bounds)) if self._own else set()
+        while hint:
+            following = bisect_left(bounds, hint.start())
+            if following % 2:
+                suspects.add(following // 2)
+            hint = self._hints.search(document, bounds[following] + 1) if following < len(bounds) else None
+        found: list[Secret] = []
+        for number in sorted(suspects):
+            base = bounds[2 * number] + 1
+            inside = self.in_string(document[base : bounds[2 * number + 1]])
+            found += [Secret(base + start, base + end, kind) for start, end, kind in inside]
+        return found
+
+    def _own_suspects(self, document: bytes, bounds: list[int]) -> Iterator[int]:
+        """An operator's pattern has no hint, so every string is decoded, and all are searched as one text."""
+        quoted = [document[start : end + 1] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
+        try:
+            texts = [text.encode() for text in _STRINGS.decode(b"[%s]" % b",".join(quoted))]
+        except ValueError:
+            yield from range(len(quoted))
+            return
+        ends = list(accumulate([len(text) + 1 for text in texts]))
+        joined = b"\n".join(texts)
+        for pattern in (_any_of(pattern for _, pattern in self._own), _INNER_ESCAPE):
+            position = 0
+            while position < len(joined) and (match := pattern.search(joined, position)):
+                last = bisect_right(ends, match.end())
+                yield from range(bisect_right(ends, match.start()), last + 1)
+                position = ends[last]
+
+    def in_string(self, escaped: bytes) -> list[Secret]:
+        """The secrets in what stands between a JSON string's quotes. Overlapping ones are joined."""
+        found: list[Secret] = []
+        levels: list[Unescaped] = []
+        text = escaped
+        for _ in range(_ESCAPE_LEVELS):
+            level = Unescaped(text)
+            if levels and level.text == text:
+                break
+            levels.append(level)
+            text = level.text
+            for start, end, kind in self._in_text(text):
+                for each in reversed(levels):
+                    start, end = each.origin(start), each.origin(end)
+                found.append(Secret(start, end, kind))
+        joined: list[Secret] = []
+        for secret in sorted(found):
+            if joined and secret.start < joined[-1].end:
+                joined[-1] = joined[-1]._replace(end=max(secret.end, joined[-1].end))
+            else:
+                joined.append(secret)
+        return joined
+
+    def _in_text(self, text: bytes) -> Iterator[Secret]:
+        if not self._any.search(text):
+            return
+        # A pattern may match part of a placeholder, and redacting twice must change nothing.
+        taken = [match.span() for match in self._placeholders.finditer(text)]
+        for number, (kind, source) in enumerate(self._patterns):
+            pattern = compile_pattern(source)
+            group = pattern.groups if number < len(BUILT_IN) else 0
+            for match in pattern.finditer(text):
+                start, end = match.span(group)
+                before = bisect_right(taken, (start, len(text)))
+                if start < end and not (before and end <= taken[before - 1][1]):
+                    yield Secret(start, end, kind)
