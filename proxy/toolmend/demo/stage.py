@@ -1,0 +1,95 @@
+"""The stand-in with a real `toolmend serve` in front of it, on loopback and in a scratch folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import anthropic
+
+from toolmend.demo.standin.request import Json
+from toolmend.demo.standin.server import StandIn
+
+_PATIENCE = 60
+
+
+class StageError(Exception):
+    """The text is one sentence for the user."""
+
+
+@dataclass
+class Stage:
+    api: StandIn
+    proxy: subprocess.Popen[bytes]
+    url: str
+    admin_url: str
+    folder: Path
+
+    @property
+    def audit(self) -> Path:
+        return self.folder / "audit.db"
+
+    def direct(self) -> anthropic.Anthropic:
+        return anthropic.Anthropic(base_url=self.api.url, api_key="demo", max_retries=0)
+
+    def client(self, app: str, key: str = "demo") -> anthropic.Anthropic:
+        return anthropic.Anthropic(base_url=f"{self.url}/app/{app}", api_key=key, max_retries=0)
+
+    def stop(self) -> None:
+        self.proxy.terminate()
+        self.proxy.wait()
+
+    def records(self) -> list[Json]:
+        """What the proxy has logged. It is all there once the proxy has stopped."""
+        events = map(json.loads, (self.folder / "log").read_bytes().split(b"\n")[:-1])
+        return [event for event in events if event["event"] == "exchange"]
+
+
+def _forget_the_users_settings() -> None:
+    """Nothing that is set for real traffic may send the demo's elsewhere, or into a real store."""
+    for name in list(os.environ):
+        if name.startswith(("TOOLMEND_", "ANTHROPIC_", "OTEL_")) or name.upper().endswith("_PROXY"):
+            del os.environ[name]
+    os.environ["NO_PROXY"] = "*"  # for a proxy that the operating system sets
+    os.environ["TOOLMEND_INSTRUCTION_KEYS"] = secrets.token_hex(32)
+
+
+def _addresses(proxy: subprocess.Popen[bytes], said: Path) -> tuple[str, str]:
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        if proxy.poll() is not None:
+            raise StageError(said.read_text().strip().removeprefix("Error: "))
+        if found := re.search(r"BASE_URL=(\S+)\n.*metrics: (\S+)\n", said.read_text()):
+            return found[1], found[2]
+        time.sleep(0.02)
+    raise StageError(f"The proxy did not start within {_PATIENCE} seconds.")
+
+
+@contextmanager
+def set_up(policy: str = "version: 1", admin_port: int = 0) -> Iterator[Stage]:
+    _forget_the_users_settings()
+    with tempfile.TemporaryDirectory(prefix="toolmend-demo-") as scratch, StandIn() as api:
+        folder = Path(scratch)
+        (folder / "policy.yaml").write_text(policy, encoding="utf-8")
+        command = [sys.executable, "-P", "-m", "toolmend", "serve", "--upstream", api.url, "--port", "0"]
+        command += ["--admin-port", str(admin_port), "--grace-period", "1"]
+        command += ["--policy", str(folder / "policy.yaml"), "--audit", str(folder / "audit.db")]
+        with (
+            (folder / "log").open("wb") as log,
+            (folder / "said").open("wb") as said,
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=said) as proxy,
+        ):
+            try:
+                yield Stage(api, proxy, *_addresses(proxy, folder / "said"), folder)
+            finally:
+                proxy.terminate()

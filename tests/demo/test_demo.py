@@ -1,0 +1,89 @@
+import re
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from tests.support.proxy import clean_environment, eventually
+from tests.support.services import accepts
+from tests.support.upstream import ScriptedUpstream
+
+DEMO = [sys.executable, "-m", "toolmend", "demo"]
+
+
+@pytest.fixture(scope="module")
+def toured(tmp_path_factory):
+    """One run, in an environment that is set up for real traffic."""
+    home = tmp_path_factory.mktemp("home")
+    with ScriptedUpstream() as elsewhere:
+        addresses = ("TOOLMEND_UPSTREAM", "ANTHROPIC_BASE_URL", "http_proxy", "OTEL_EXPORTER_OTLP_ENDPOINT")
+        folders = ("HOME", "XDG_DATA_HOME", "TMPDIR")
+        environment = clean_environment(
+            **dict.fromkeys(addresses, elsewhere.url),
+            **dict.fromkeys(folders, str(home)),
+            TOOLMEND_AUDIT=str(home / "real.db"),
+            TOOLMEND_POLICY=str(home / "missing.yaml"),
+        )
+        run = subprocess.run(DEMO, env=environment, capture_output=True, text=True, timeout=120)
+        assert (run.returncode, run.stderr) == (0, "")
+        return run.stdout, list(home.iterdir()), list(elsewhere.requests)
+
+
+def scene(toured, number):
+    return re.split(r"\n\d\. ", toured[0])[number]
+
+
+def test_it_touches_nothing_that_the_environment_names(toured):
+    assert toured[1:] == ([], [])
+
+
+def test_it_says_that_the_api_is_a_stand_in_and_is_plain_in_a_pipe(toured):
+    assert "stand-in" in scene(toured, 0)
+    assert "\x1b" not in toured[0]
+
+
+def test_it_shows_the_400_and_its_repair(toured):
+    assert "400 messages.1: `tool_use` ids were found without" in scene(toured, 1)
+    assert re.search(r"│ text .*│ tool_result .*\n.*│ tool_result .*│ text ", scene(toured, 2))
+    assert re.search(r"result-not-first=fix\s+API +200", scene(toured, 2))
+
+
+def test_only_the_signed_instruction_moves(toured):
+    assert re.search(r"│ text +Answer in Portuguese\.", scene(toured, 3))
+    assert "instruction-in-result=fix" in scene(toured, 3)
+    assert "instruction-in-result=observe (forwarded byte for byte)" in scene(toured, 4)
+
+
+def test_the_table_counts_the_streamed_loop(toured):
+    assert scene(toured, 5).count("find_trains(") == 2
+    assert re.search(r"find_trains │ +2 │ +2 │ +1 │", scene(toured, 6))
+
+
+def test_the_dashboard_is_served_until_it_is_stopped(tmp_path):
+    output, scratch = tmp_path / "output", tmp_path / "scratch"
+    scratch.mkdir()
+    with output.open("w") as file:
+        environment = clean_environment(TMPDIR=str(scratch))
+        demo = subprocess.Popen([*DEMO, "--dashboard"], stdout=file, env=environment)
+    try:
+        eventually(lambda: demo.poll() is not None or "Ctrl-C" in output.read_text(), 120)
+        url = httpx.URL(re.search(r"Dashboard: (\S+)", output.read_text())[1])
+        metrics = httpx.get(url.join("/metrics")).text
+    finally:
+        demo.terminate()
+    assert demo.wait(30) == 0
+    assert len(set(re.findall(r'app="([^"]+)"', metrics))) >= 5
+    for sign in ('rule="result-not-first"', 'outcome="refused"', 'outcome="error"', 'kind="cache_read"'):
+        assert sign in metrics
+    assert not accepts(url.port)
+    assert list(scratch.iterdir()) == []
+
+
+def test_a_taken_port_gives_one_sentence():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        run = subprocess.run([*DEMO, "--dashboard", f"--admin-port={port}"], capture_output=True, text=True)
+    assert run.returncode == 1
+    assert run.stderr == f"Error: Port {port} is already in use; choose another with --admin-port.\n"
