@@ -44,6 +44,11 @@ OPEN_STREAMS = Gauge(
     "toolmend_open_streams", "Streams being relayed.", registry=REGISTRY, multiprocess_mode="livesum"
 )
 LOG_DROPPED = _counter("log_lines_dropped", "Log lines lost because stdout was not being read.")
+AUDIT_LOST = _counter("audit_records_lost", "Records that never reached the audit store.")
+AUDIT_FAILURES = _counter("audit_write_failures", "Attempts to write to the audit store that failed.")
+AUDIT_BACKLOG = Gauge(
+    "toolmend_audit_backlog", "Records waiting to be stored.", registry=REGISTRY, multiprocess_mode="livesum"
+)
 
 
 class _Capped:
