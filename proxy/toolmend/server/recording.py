@@ -6,11 +6,16 @@ import asyncio
 import os
 
 from toolmend import extras
-from toolmend.server.settings import Settings
+from toolmend.audit.location import StoreError, check_writable, locate
+from toolmend.audit.writer import AuditWriter
+from toolmend.server.settings import Settings, SetupError
+from toolmend.server.threads import Threads
 from toolmend.telemetry.log import LogSink, crash_site, get_log
 from toolmend.telemetry.metrics import MetricsSink
 from toolmend.telemetry.record import Record, Sink
+from toolmend.wire.errors import Refusal
 
+_OPEN_SECONDS = 10
 _TRACE_SWITCHES = (
     "OTEL_EXPORTER_OTLP_ENDPOINT",
     "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
@@ -30,10 +35,17 @@ class Recording:
     """Making one only checks the settings; with several workers, the supervisor makes one too."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._required = settings.audit_required
         self._sinks: list[Sink] = []
+        self._audit: AuditWriter | None = None
+        self._threads: Threads | None = None
         if _tracing_is_on():
             extras.require("otel", "Tracing")
+        try:
+            self.location = locate(settings.audit)
+            check_writable(self.location)
+        except StoreError as error:
+            raise SetupError(str(error)) from None
 
     async def start(self) -> None:
         self._sinks = [LogSink(), MetricsSink()]
@@ -41,15 +53,34 @@ class Recording:
             from toolmend.telemetry.traces import TraceSink
 
             self._sinks.append(TraceSink())
+        # Last, since from then on the record belongs to the writer's thread.
+        self._audit = AuditWriter(self.location)
+        self._sinks.append(self._audit)
+        self._threads = Threads(self._audit, self._emit)
+        if self._required:
+            await asyncio.to_thread(self._audit.tried.wait, _OPEN_SECONDS)
 
     async def stop(self) -> None:
+        if self._threads:
+            await self._threads.drain()
         for sink in reversed(self._sinks):
             await asyncio.to_thread(sink.close)
 
+    @property
+    def refusing(self) -> bool:
+        return self._required and not (self._audit and self._audit.healthy)
+
     def admit(self) -> None:
         """Raises `Refusal` if the operator wants no traffic that cannot be recorded, and it cannot."""
+        if self.refusing:
+            message = "The audit store cannot be written, and this proxy forwards only what it can record."
+            raise Refusal(503, message, retry_after=2)
 
     def write(self, record: Record) -> None:
+        if self._threads:
+            self._threads.write(record)
+
+    def _emit(self, record: Record) -> None:
         for sink in self._sinks:
             try:
                 sink.write(record)

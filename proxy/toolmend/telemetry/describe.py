@@ -9,7 +9,10 @@ from toolmend.engine.review import Verdict
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.api_errors import kind_of_error
 from toolmend.rules.catalog import RULES
-from toolmend.telemetry.record import Record, ToolCall, ToolResult
+from toolmend.telemetry import lineage
+from toolmend.telemetry.log import crash_site
+from toolmend.telemetry.record import Held, Record, ToolCall, ToolResult
+from toolmend.telemetry.shapes import outline
 from toolmend.wire.blocks import Block, Standing, id_text
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
@@ -35,12 +38,23 @@ def _new_results(request: Request) -> list[Block]:
 
 def describe_caller(record: Record, headers: Mapping[str, str]) -> None:
     record.traceparent = _name(headers.get("traceparent"))
+    if record.route == "messages" and (session := _name(headers.get("x-claude-code-session-id"))):
+        agent = _name(headers.get("x-claude-code-agent-id"))
+        record.conversation = f"{session}/{agent}" if agent else session
+
+
+def _held(record: Record, policy: Policy) -> Held:
+    held: Held = record.held or Held(policy.for_storage)
+    record.held = held
+    return held
 
 
 def describe_request(record: Record, verdict: Verdict, policy: Policy) -> None:
     """Called for each item of a batch, and off the event loop for a large body."""
     request = verdict.request
     record.model = record.model or _name(request.model) or None
+    if policy.audit_content == "bodies":
+        _held(record, policy).requests.append(request.body)
     if record.route != "messages":
         return
     record.turn = request.history.rounds[-1].number
@@ -57,6 +71,11 @@ def describe_request(record: Record, verdict: Verdict, policy: Policy) -> None:
                 _name(call.toolset_name if call else result.toolset_name),
             )
         )
+    try:
+        record.repair = outline(verdict)
+        record.fingerprint = lineage.read_request(record, verdict)
+    except Exception as error:  # a diagnosis is never worth a request
+        record.crashes.append(crash_site(error))
 
 
 def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | None) -> None:
@@ -73,9 +92,15 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
             server=call.type != "tool_use",
             denied=call.denied,
             invalid=f"reply.content.{call.index}" in faulted,
+            bytes=len(call.input),
         )
         for call in reply.calls
     ]
+    if record.fingerprint:
+        lineage.read_reply(record, record.fingerprint, reply)
+    if policy.audit_content != "none" and (body or reply.calls):
+        held = _held(record, policy)
+        held.reply, held.arguments = body, [call.input for call in reply.calls]
     if reply.error:
         record.error_type = _name(reply.error.get("type"))
         if record.status == 400:

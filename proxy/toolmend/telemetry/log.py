@@ -18,7 +18,7 @@ import structlog
 from structlog.typing import EventDict, FilteringBoundLogger
 
 from toolmend.telemetry.metrics import LOG_DROPPED
-from toolmend.telemetry.record import Record
+from toolmend.telemetry.record import NOT_LOGGED, Record
 
 MAX_BACKLOG_BYTES = 16 * 1024 * 1024
 _FLUSH_INTERVAL = 0.05
@@ -152,7 +152,10 @@ def say(text: str) -> None:
 class LogSink:
     def write(self, record: Record) -> None:
         log = get_log()
-        (log.error if record.crashes else log.info)("exchange", **msgspec.structs.asdict(record))
+        fields = msgspec.structs.asdict(record)
+        for name in NOT_LOGGED:
+            del fields[name]
+        (log.error if record.crashes else log.info)("exchange", **fields)
 
     def close(self) -> None:
         backlog().flush()

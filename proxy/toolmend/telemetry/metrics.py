@@ -70,10 +70,6 @@ class _Capped:
 _tool, _app, _model, _error_kind = _Capped(200), _Capped(50), _Capped(50), _Capped(100)
 
 
-def _tool_label(name: str | None, toolset: str | None) -> str:
-    return _tool(f"{toolset}.{name}" if toolset and name else name) or "(unknown)"
-
-
 class MetricsSink:
     def __init__(self) -> None:
         self._counted: FIFOCache[int, None] = FIFOCache(_REMEMBERED_RESULTS)
@@ -93,20 +89,20 @@ class MetricsSink:
         if record.first_byte_ms is not None:
             FIRST_BYTE.labels("true" if record.stream else "false").observe(record.first_byte_ms / 1000)
         for key, kind in _TOKENS.items():
-            if type(count := record.usage.get(key)) is int and count > 0:
+            if count := record.tokens(key):
                 TOKENS.labels(team, _model(record.model), kind).inc(count)
         if record.tool_calls:
             self._count_calls(record, team)
         # A client retries only what failed, and may reach another replica, so only success counts.
         for result in record.tool_results if record.outcome == "ok" else ():
             if self._is_new(record, result):
-                tool = _tool_label(result.name, result.toolset)
+                tool = _tool(result.label)
                 TOOL_RESULTS.labels(team, tool, "error" if result.is_error else "ok").inc()
                 RESULT_BYTES.labels(tool).observe(result.bytes)
 
     def _count_calls(self, record: Record, team: str) -> None:
         for call in record.tool_calls:
-            tool = _tool_label(call.name, call.toolset)
+            tool = _tool(call.label)
             TOOL_CALLS.labels(team, tool).inc()
             if call.denied:
                 DENIALS.labels(team, tool).inc()

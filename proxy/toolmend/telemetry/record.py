@@ -1,12 +1,15 @@
-"""The one record that an exchange leaves. It holds no key, prompt, argument or tool output."""
+"""The one record that an exchange leaves. Outside `held`, it has no key, prompt, argument or tool output."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal, Protocol, TypeAlias
 
 import msgspec
 
 from toolmend.engine.findings import Finding
+from toolmend.telemetry.fingerprint import Fingerprint
+from toolmend.telemetry.shapes import Repair
 
 Outcome: TypeAlias = Literal[
     "ok",
@@ -28,17 +31,45 @@ class ToolCall(msgspec.Struct, omit_defaults=True):
     server: bool = False  # the API ran it
     denied: bool = False
     invalid: bool = False  # it did not fit its tool's schema, or named no tool
+    bytes: int = 0  # of its arguments
+
+    @property
+    def label(self) -> str:
+        return f"{self.toolset}.{self.name}" if self.toolset else self.name
 
 
 class ToolResult(msgspec.Struct, omit_defaults=True):
     id: str
-    name: str | None  # None in a thread, where the call is not in the request
+    name: str | None  # None if its call is neither in the request nor on record
     is_error: bool
     bytes: int
     toolset: str | None = None
+    wait_ms: int | None = None  # since the reply that made the call; known to the audit store only
+
+    @property
+    def label(self) -> str:
+        return f"{self.toolset}.{self.name}" if self.toolset and self.name else self.name or "(unknown)"
 
 
-class Record(msgspec.Struct):
+class Diagnosis(msgspec.Struct, omit_defaults=True):
+    """What comparing an exchange with the one before it showed."""
+
+    kind: str
+    detail: str
+    tool: str = ""
+    tokens: int = 0  # read at full price, though they had been cached
+
+
+class Held(msgspec.Struct):
+    """Content that the policy wants stored. It is not redacted yet."""
+
+    redact: Callable[[bytes], bytes]
+    requests: list[bytes] = []
+    reply: bytes | None = None
+    arguments: list[bytes] = []
+
+
+class Record(msgspec.Struct, omit_defaults=True):
     request_id: str
     started: float  # Unix time
     method: str
@@ -69,6 +100,24 @@ class Record(msgspec.Struct):
     turn: int = 0  # the assistant turns in the request
     traceparent: str | None = None
     crashes: list[str] = []
+    # For the audit store alone:
+    previous: str | None = None  # the exchange that this one continues
+    resent: bool = False  # an earlier exchange had these results answered already
+    diagnoses: list[Diagnosis] = []
+    repair: Repair | None = None
+    fingerprint: Fingerprint | None = None
+    held: Any = None  # a `Held`
+
+    @property
+    def ended(self) -> float:
+        return self.started + self.duration_ms / 1000
+
+    def tokens(self, kind: str) -> int:
+        count = self.usage.get(kind)
+        return count if type(count) is int and 0 < count < 2**31 else 0
+
+
+NOT_LOGGED = ("previous", "resent", "diagnoses", "repair", "fingerprint", "held")
 
 
 class Sink(Protocol):

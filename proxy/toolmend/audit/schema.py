@@ -1,0 +1,67 @@
+"""The tables, as the newest migration leaves them."""
+
+from __future__ import annotations
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+
+from toolmend.audit.totals import COUNTERS
+
+REVISION = "0001"
+VERSION_TABLE = "toolmend_version"
+
+metadata = MetaData()
+
+exchanges = Table(
+    "exchanges",
+    metadata,
+    Column("request_id", Text, primary_key=True),
+    Column("writer", Text, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("team", Text, nullable=False),
+    Column("app", Text, nullable=False),
+    Column("conversation", Text),
+    Column("model", Text),
+    Column("status", Integer, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("link", Text),
+    Column("tags", Text, nullable=False),
+    Column("record", Text, nullable=False),
+    Column("content", Text),
+    Column("mac", Text, nullable=False),
+    Index("exchanges_chain", "writer", "seq", unique=True),
+    Index("exchanges_conversation", "conversation", "outcome", "started"),
+    Index("exchanges_link", "link", "started"),
+)
+# On SQLite a search reads this index alone. PostgreSQL limits the size of an index entry.
+Index("exchanges_search", *exchanges.c["started", "request_id", "team", "app", "tags"]).ddl_if(
+    dialect="sqlite"
+)
+Index("exchanges_time", *exchanges.c["started", "request_id"]).ddl_if(dialect="postgresql")
+
+# Both ends of each chain. Its writer seals the head, and `prune` seals the base.
+writers = Table(
+    "writers",
+    metadata,
+    Column("writer", Text, primary_key=True),
+    Column("key_id", Text, nullable=False),
+    Column("head_seq", BigInteger, nullable=False),
+    Column("head_mac", Text, nullable=False),
+    Column("lost", BigInteger, nullable=False),
+    Column("head_seal", Text, nullable=False),
+    Column("base_seq", BigInteger, nullable=False),
+    Column("base_mac", Text, nullable=False),
+    Column("base_seal", Text, nullable=False),
+)
+
+totals = Table(
+    "totals",
+    metadata,
+    Column("span", Integer, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("bucket", BigInteger, primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("team", "app", "name", "detail")),
+    *(Column(name, BigInteger, nullable=False) for name in COUNTERS),
+    Column("example", Text, nullable=False),
+    sqlite_with_rowid=False,
+)

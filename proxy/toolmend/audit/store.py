@@ -1,0 +1,115 @@
+"""The connection to the store, and its transactions."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from toolmend.audit.location import Location, StoreError
+from toolmend.audit.schema import REVISION, VERSION_TABLE
+
+_LOCK_SECONDS = 5
+_MIGRATION_LOCK = 0x746F6F6C6D656E64
+
+
+class Store:
+    """Every failure of the database leaves here as a `StoreError`."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.is_sqlite = location.path is not None
+        if self.is_sqlite:
+            self._engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.QueuePool)
+        else:
+            self._engine = sa.create_engine(
+                "postgresql+psycopg://", connect_args=location.postgres, pool_pre_ping=True
+            )
+        # Many rows to a statement: with one each, a busy event loop would keep us waiting for the GIL.
+        self._engine.dialect.use_insertmanyvalues_wo_returning = self.is_sqlite
+
+    def _connect(self) -> sqlite3.Connection:
+        assert self.location.path is not None
+        database = sqlite3.connect(
+            f"{self.location.path.as_uri()}?mode=rw",
+            timeout=_LOCK_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=16,
+            uri=True,
+        )
+        database.text_factory = lambda data: data.decode(errors="replace")
+        database.execute("PRAGMA secure_delete = FAST")
+        database.execute("PRAGMA journal_size_limit = 67108864")
+        return database
+
+    @contextmanager
+    def _transaction(self, *opening: str) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                for statement in opening:
+                    connection.exec_driver_sql(statement)
+                yield connection
+        except sa.exc.SQLAlchemyError as error:
+            raise self.location.error(getattr(error, "orig", None) or error) from None
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One snapshot, however long it is read."""
+        postgres = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+        with self._transaction("BEGIN" if self.is_sqlite else postgres) as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        # A replica that freezes must not keep the totals locked for the others.
+        postgres = (
+            f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'; "
+            "SET LOCAL idle_in_transaction_session_timeout = '30s'"
+        )
+        with self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else postgres) as connection:
+            yield connection
+
+    def _revision(self) -> str | None:
+        with self.reading() as connection:
+            if not sa.inspect(connection).has_table(VERSION_TABLE):
+                return None
+            revision: str | None = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if revision and revision > REVISION:
+            raise StoreError(f"The audit store {self.location.name} was written by a newer toolmend.")
+        return revision
+
+    def require_current(self) -> None:
+        """For readers, which never create or alter a store."""
+        path = self.location.path
+        revision = None if path and not path.exists() else self._revision()
+        if revision is None:
+            raise StoreError(
+                f"There is no audit store at {self.location.name}. "
+                "`toolmend serve` makes one; name another with --audit."
+            )
+        if revision != REVISION:
+            raise StoreError(f"The audit store {self.location.name} is old; `toolmend serve` upgrades it.")
+
+    def migrate(self) -> None:
+        if self._revision() == REVISION:
+            return
+        from alembic import command, config
+
+        settings = config.Config()
+        settings.set_main_option(
+            "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
+        )
+        if self.is_sqlite:
+            lock = ["PRAGMA journal_mode = WAL", "BEGIN IMMEDIATE"]
+        else:
+            lock = [f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"]
+        with self._transaction(*lock) as connection:
+            settings.attributes["connection"] = connection
+            command.upgrade(settings, "head")
+
+    def close(self) -> None:
+        self._engine.dispose()

@@ -1,0 +1,186 @@
+"""The thread that takes records to the store in batches, and keeps them while the store is away."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+import time
+from collections import deque
+from typing import TYPE_CHECKING
+
+from toolmend.audit.chain import keys_from_environment
+from toolmend.audit.location import Location, StoreError
+from toolmend.telemetry.log import crash_site, get_log
+from toolmend.telemetry.metrics import AUDIT_BACKLOG, AUDIT_FAILURES, AUDIT_LOST
+from toolmend.telemetry.record import Record
+
+if TYPE_CHECKING:
+    from toolmend.audit.append import Appender
+    from toolmend.audit.store import Store
+
+MAX_BACKLOG_BYTES = 64 * 1024 * 1024
+FLUSH_SECONDS = 0.25
+_BATCH_RECORDS = 1000
+_BATCH_BYTES = 8 * 1024 * 1024
+# How long a record may wait for another writer to store the one before it.
+_PARENT_SECONDS = 0.6
+_PARENT_POLL_SECONDS = 0.08
+_STALLED_SECONDS = 5
+_CLOSE_SECONDS = 10
+_REMINDER_SECONDS = 10
+
+
+def _weight(record: Record) -> int:
+    """Roughly the memory that it holds."""
+    size = 2500 + 400 * (len(record.findings) + len(record.tool_calls) + len(record.tool_results))
+    if record.repair:
+        size += 200 * sum(len(each.blocks) + 1 for each in (*record.repair.before, *record.repair.after))
+    if marks := record.fingerprint:
+        size += 3 * len(marks.sent.messages) + 80 * sum(map(len, marks.trail))
+    if held := record.held:
+        size += len(held.reply or b"") + sum(map(len, (*held.requests, *held.arguments)))
+    return size
+
+
+class AuditWriter:
+    def __init__(self, location: Location) -> None:
+        self.store: Store | None = None  # set once its schema is current
+        self.tried = threading.Event()  # to open the store
+        self._location = location
+        self._key = keys_from_environment()[0]
+        self._appender: Appender | None = None
+        self._queue: deque[tuple[Record, int]] = deque()
+        self._lock = threading.Lock()
+        self._bytes = self._count = 0  # in the queue or being written
+        self._lost = self._lost_logged = self._lost_stored = 0
+        self._failing = self._given_up = False
+        self._progress = self._stored_at = time.monotonic()
+        self._reminded = {"failure": float("-inf"), "loss": float("-inf")}
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="toolmend-audit", daemon=True)
+        self._thread.start()
+        get_log()  # exit handlers run last first, and the log must outlive us
+        atexit.register(self.close)
+
+    @property
+    def healthy(self) -> bool:
+        stalled = time.monotonic() - self._progress > _STALLED_SECONDS
+        return not (self._failing or stalled or self._bytes > MAX_BACKLOG_BYTES // 2)
+
+    def write(self, record: Record) -> None:
+        size = _weight(record)
+        if record.held and self._bytes + size > MAX_BACKLOG_BYTES * 3 // 4:
+            record.held = None  # content gives way first, so that there is room for many more records
+            size = _weight(record)
+            get_log().error("audit_content_lost", request_id=record.request_id, error="the backlog is full")
+        if self._bytes + size > MAX_BACKLOG_BYTES:
+            self._lose(1)
+            self._log_loss()
+            return
+        self._account(1, size)
+        self._queue.append((record, size))
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._closing.set()
+        began = time.monotonic()
+        while self._thread.is_alive() and time.monotonic() - max(began, self._stored_at) < _CLOSE_SECONDS:
+            self._thread.join(0.05)
+        self._queue.clear()
+        self._given_up = True
+        self._lose(self._count)
+        self._account(-self._count, -self._bytes)
+        self._log_loss()
+
+    def _account(self, count: int, size: int) -> None:
+        with self._lock:
+            self._count += count
+            self._bytes += size
+        AUDIT_BACKLOG.inc(count)
+
+    def _lose(self, count: int) -> None:
+        with self._lock:
+            self._lost += count
+        AUDIT_LOST.inc(count)
+
+    def _is_due(self, reminder: str) -> bool:
+        due = time.monotonic() - self._reminded[reminder] > _REMINDER_SECONDS
+        if due:
+            self._reminded[reminder] = time.monotonic()
+        return due
+
+    def _log_loss(self) -> None:
+        lost = self._lost
+        if lost > self._lost_logged and (self._closing.is_set() or self._is_due("loss")):
+            get_log().error("audit_records_lost", count=lost - self._lost_logged, total=lost)
+            self._lost_logged = lost
+
+    def _run(self) -> None:
+        while not self._given_up:
+            closing = self._closing.is_set()
+            pause = self._attempt(closing)
+            self.tried.set()
+            self._log_loss()
+            if closing and not self._count:
+                break
+            if closing:
+                time.sleep(pause)
+            else:
+                self._closing.wait(pause)
+        if self.store:
+            self.store.close()
+
+    def _attempt(self, closing: bool) -> float:
+        """Returns how long to pause."""
+        try:
+            appender = self._appender or self._open()
+            pause = self._flush(appender, closing)
+        except Exception as error:
+            AUDIT_FAILURES.inc()
+            self._failing = True
+            if self._is_due("failure"):
+                reason = str(error) if isinstance(error, StoreError) else crash_site(error)
+                get_log().error("audit_write_failed", error=reason, backlog=self._count)
+            return FLUSH_SECONDS
+        if self._failing:
+            get_log().info("audit_recovered", backlog=self._count)
+            self._reminded["failure"] = float("-inf")
+        self._failing, self._progress = False, time.monotonic()
+        return pause
+
+    def _open(self) -> Appender:
+        # Imported on this thread, so that the proxy is serving by then.
+        from toolmend.audit.append import Appender
+        from toolmend.audit.store import Store
+
+        store = Store(self._location)
+        try:
+            store.migrate()
+        except BaseException:
+            store.close()
+            raise
+        self.store, self._appender = store, Appender(store, self._key)
+        return self._appender
+
+    def _flush(self, appender: Appender, closing: bool) -> float:
+        batch: list[tuple[Record, int]] = []
+        size = 0
+        while self._queue and len(batch) < _BATCH_RECORDS and size < _BATCH_BYTES:
+            batch.append(self._queue.popleft())
+            size += batch[-1][1]
+        more, lost = bool(self._queue), self._lost - self._lost_stored
+        if not batch and not lost:
+            return FLUSH_SECONDS
+        left = batch
+        try:
+            wait_after = float("inf") if closing or more else time.time() - _PARENT_SECONDS
+            waiting = appender.append([record for record, _ in batch], lost=lost, wait_after=wait_after)
+            ids = {record.request_id for record in waiting}
+            left = [each for each in batch if each[0].request_id in ids]
+        finally:
+            self._queue.extendleft(reversed(left))
+        self._lost_stored += lost
+        self._stored_at = time.monotonic()
+        if not self._given_up:
+            self._account(len(left) - len(batch), sum(weight for _, weight in left) - size)
+        return 0 if more or closing else _PARENT_POLL_SECONDS if left else FLUSH_SECONDS

@@ -1,0 +1,87 @@
+"""Completes the records of thread requests, whose tool names and history stay on the API's side."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+import msgspec
+from cachetools import FIFOCache
+
+from toolmend.audit.location import StoreError
+from toolmend.audit.writer import AuditWriter
+from toolmend.telemetry.lineage import continue_thread
+from toolmend.telemetry.record import Record
+
+_REMEMBERED = 2000
+_MAX_WAITING = 1000
+# Long enough for another worker to store its batch, and short enough to store ours within a second.
+_WAIT_SECONDS = 0.6
+_POLL_SECONDS = 0.05
+
+
+class Threads:
+    """A record whose thread was last served elsewhere waits, briefly, for the audit store to say more."""
+
+    def __init__(self, audit: AuditWriter, emit: Callable[[Record], None]) -> None:
+        self._audit = audit
+        self._emit = emit
+        self._served: FIFOCache[str, Record] = FIFOCache(_REMEMBERED)
+        self._waiting: list[tuple[float, Record]] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def write(self, record: Record) -> None:
+        if self._complete(record, {}):
+            return
+        if len(self._waiting) >= _MAX_WAITING or not self._audit.healthy:
+            self._pass_on(record)
+            return
+        self._waiting.append((time.monotonic() + _WAIT_SECONDS, record))
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._resolve())
+
+    async def drain(self) -> None:
+        if self._task:
+            await self._task
+
+    def _complete(self, record: Record, stored: dict[str, Record]) -> bool:
+        marks = record.fingerprint
+        if marks and marks.thread == "continue":
+            parent = self._served.get(marks.follows) or stored.get(marks.follows)
+            if parent is None:
+                return False
+            continue_thread(record, parent)
+        self._pass_on(record)
+        return True
+
+    def _pass_on(self, record: Record) -> None:
+        marks = record.fingerprint
+        if marks and marks.thread and marks.link:
+            self._served[marks.link] = msgspec.structs.replace(record, held=None, repair=None, findings=[])
+        self._emit(record)
+
+    def _look_up(self, links: set[str]) -> dict[str, Record]:
+        if self._audit.store is None:
+            return {}
+        from toolmend.audit.append import by_link
+
+        with self._audit.store.reading() as connection:
+            return by_link(connection, links)
+
+    async def _resolve(self) -> None:
+        while self._waiting:
+            links = {record.fingerprint.follows for _, record in self._waiting if record.fingerprint}
+            stored: dict[str, Record] = {}
+            with contextlib.suppress(StoreError, TimeoutError):
+                stored = await asyncio.wait_for(asyncio.to_thread(self._look_up, links), _WAIT_SECONDS)
+            waiting, self._waiting = self._waiting, []
+            for deadline, record in waiting:
+                if self._complete(record, stored):
+                    continue
+                if time.monotonic() < deadline:
+                    self._waiting.append((deadline, record))
+                else:
+                    self._pass_on(record)
+            await asyncio.sleep(_POLL_SECONDS if self._waiting else 0)

@@ -1,0 +1,195 @@
+"""Checksums of a request, by which it can be compared with the next one. They hold no content.
+
+Cache markers are left out, and a string counts as one text block, since the API sees no change in either.
+"""
+
+from __future__ import annotations
+
+import struct
+from functools import cached_property
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from blake3 import blake3
+from msgspec import Raw
+
+from toolmend.wire.blocks import ABSENT, THINKING, Block
+from toolmend.wire.request import Request
+from toolmend.wire.tools import Tools
+
+MAX_MESSAGES = 4096
+TRAIL_TURNS = 8
+MAX_TRAIL_CALLS = 8
+# Claude Code's first system block, which the API strips.
+_ATTRIBUTION = "x-anthropic-billing-header:"
+
+
+class Prefix(msgspec.Struct, omit_defaults=True):
+    """What the prompt cache and thinking signatures depend on."""
+
+    tools: bytes = b""  # for each tool that is not deferred, two bytes for its name and two for all of it
+    system: str = ""
+    settings: dict[str, str] = {}
+    messages: bytes = b""  # two bytes each, thinking aside
+    thinking: bytes = b""  # one byte for each message: zero if it has none
+
+
+class Fingerprint(msgspec.Struct, omit_defaults=True):
+    sent: Prefix
+    forwarded: Prefix | None = None  # if we changed it
+    opening: str = ""  # the first message
+    follows: str = ""  # the `link` of the exchange that this one continues
+    link: str = ""
+    named: bool = False  # the client named the conversation
+    thread: str = ""  # "create" or "continue"
+    running: dict[str, str] = {}  # in a thread, the tool of each call that has more results to come
+    cache_seconds: int = 0  # the life of the last cache marker
+    serial: bool = False  # `disable_parallel_tool_use`
+    split: bool = False  # the model was shown one turn's results in several messages
+    last_said: int = 0  # the message that opens the last assistant turn
+    echoed: list[tuple[str, str]] = []  # that turn's thinking blocks, as place and hash
+    thought: list[str] = []  # the reply's thinking blocks
+    trail: list[list[str]] = []  # the calls of the last few turns
+    calls: list[str] = []  # the reply's calls, in the order of `Record.tool_calls`
+    instructions: list[tuple[str, str]] = []  # unproven ones in the new results, as tool and hash
+    tool_names: tuple[str, ...] = ()  # for the wording of a diagnosis; not stored
+
+
+def digest(*parts: object, size: int = 4) -> str:
+    return blake3(msgspec.json.encode(parts, order="sorted")).hexdigest(size)
+
+
+def call_digest(name: object, arguments: bytes | Raw) -> str:
+    """Equal for equal calls, however their arguments are spaced, escaped or ordered."""
+    try:
+        return digest(name, msgspec.json.decode(arguments))
+    except (ValueError, RecursionError):
+        return digest(name, bytes(arguments))
+
+
+def trail(request: Request) -> list[list[str]]:
+    return [
+        [call_digest(call.name, call.input) for call in each.calls[:MAX_TRAIL_CALLS]]
+        for each in request.history.rounds[-TRAIL_TURNS:]
+        if each.number
+    ]
+
+
+def loaded_tools(tools: Tools) -> tuple[tuple[str, ...], bytes]:
+    """The names and checksums of the tools that are part of the cached prefix."""
+    names, sums = [], bytearray()
+    for tool in tools.all:
+        if not tool.deferred:
+            names.append((tool.name or tool.type)[:128])
+            definition = {key: value for key, value in tool.definition.items() if key != "cache_control"}
+            sums += blake3(names[-1].encode()).digest(2) + blake3(msgspec.json.encode(definition)).digest(2)
+    return tuple(names), bytes(sums)
+
+
+class _RawMessages(msgspec.Struct):
+    messages: list[Raw]
+
+
+class _RawMessage(msgspec.Struct):
+    content: list[Raw]
+
+
+class _RawText(msgspec.Struct, gc=False):
+    text: Raw = ABSENT
+
+
+_MESSAGES = msgspec.json.Decoder(_RawMessages)
+_MESSAGE = msgspec.json.Decoder(_RawMessage)
+_MEMBERS = msgspec.json.Decoder(dict[str, Raw])
+_ITEMS = msgspec.json.Decoder(list[Raw])
+_TEXTS = msgspec.json.Decoder(list[_RawText])
+
+
+class Checksums:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._opened: tuple[int, list[Raw]] = (-1, [])
+
+    def of_messages(self) -> tuple[list[int], bytes]:
+        messages = self._request.fields.messages[:MAX_MESSAGES]
+        sums, thinking = [], bytearray(len(messages))
+        for message in messages:
+            total = len(message.role)
+            for block in message.blocks:
+                kind = block.type
+                if kind == "tool_result":
+                    total += block.is_error is True
+                    total = crc32(block.content, total) if block.inner is None else self._inner(block, total)
+                elif kind == "tool_use":
+                    total = crc32(block.input, crc32(f"{block.id}{block.name}".encode(), total))
+                elif kind == "text":
+                    total = crc32(str(block.text).encode(), total)
+                elif kind in THINKING:
+                    seen = crc32(self.signature(block), thinking[message.index])
+                    thinking[message.index] = seen % 255 + 1
+                else:
+                    total = self._whole(self._raw(block), total)
+            sums.append(total)
+        return sums, bytes(thinking).rstrip(b"\0")
+
+    def signature(self, block: Block) -> Raw:
+        if block.type == "thinking":
+            return block.signature
+        return _MEMBERS.decode(self._raw(block)).get("data", ABSENT)
+
+    def _inner(self, result: Block, total: int) -> int:
+        inner = result.inner or []
+        if all(block.type == "text" for block in inner):
+            for text in _TEXTS.decode(result.content):
+                total = crc32(text.text, total)
+        else:
+            for raw in _ITEMS.decode(result.content):
+                total = self._whole(raw, total)
+        return total
+
+    @staticmethod
+    def _whole(block: Raw, total: int) -> int:
+        for key, value in _MEMBERS.decode(block).items():
+            if key != "cache_control":
+                total = crc32(value, total)
+        return total
+
+    def _raw(self, block: Block) -> Raw:
+        """Only images, documents and the like need this second look at the body."""
+        if self._opened[0] != block.message:
+            self._opened = (block.message, _MESSAGE.decode(self._messages[block.message]).content)
+        return self._opened[1][block.index]
+
+    @cached_property
+    def _messages(self) -> list[Raw]:
+        return _MESSAGES.decode(self._request.body).messages
+
+
+def member(value: object, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _system(request: Request) -> str:
+    system = request.fields.system
+    texts = [system] if isinstance(system, str) else [str(block.text) for block in request.system]
+    kept = [text for text in texts if text and not text.startswith(_ATTRIBUTION)]
+    return blake3("\0".join(kept).encode()).hexdigest(4) if kept else ""
+
+
+def _settings(request: Request) -> dict[str, str]:
+    fields = request.fields
+    values = {
+        "tool_choice": None if fields.tool_choice == {"type": "auto"} else fields.tool_choice,
+        "thinking": fields.thinking,
+        "effort": member(fields.output_config, "effort"),
+    }
+    return {name: digest(value, size=2) for name, value in values.items() if value is not None}
+
+
+def read_prefix(request: Request, checksums: Checksums) -> tuple[Prefix, int]:
+    """Also the full checksum of the first message."""
+    sums, thinking = checksums.of_messages()
+    messages = struct.pack(f">{len(sums)}H", *[total & 0xFFFF for total in sums])
+    tools = request.tools.derive(loaded_tools)[1]
+    return Prefix(tools, _system(request), _settings(request), messages, thinking), sums[0] if sums else 0

@@ -1,0 +1,146 @@
+"""Which conversation an exchange belongs to, and which exchange it continues.
+
+Every replica works these out alike from the exchange alone. A reply's `link` is what the request
+that continues it will compute as `follows`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import msgspec
+
+from toolmend.engine.review import Verdict
+from toolmend.telemetry import fingerprint
+from toolmend.telemetry.fingerprint import Checksums, Fingerprint, digest, member
+from toolmend.telemetry.record import Record
+from toolmend.wire.blocks import THINKING, Standing
+from toolmend.wire.reply import Reply
+from toolmend.wire.request import Request
+
+# The API's ids are random and longer than this. Shorter ones are made up by clients, and repeat.
+_UNIQUE_ID = 20
+_MAX_THOUGHTS = 32
+_MAX_RUNNING = 100
+
+
+def _key(record: Record, *parts: object) -> str:
+    return digest(record.team, *parts, size=8)
+
+
+def _unique(ids: Iterable[object]) -> str | None:
+    return min((each for each in ids if isinstance(each, str) and len(each) >= _UNIQUE_ID), default=None)
+
+
+def _turn_key(record: Record, marks: Fingerprint, call: str | None, turn: int) -> str:
+    return _key(record, call) if call else _key(record, record.conversation, marks.opening, turn)
+
+
+def _name_conversation(record: Record, marks: Fingerprint, first_call: str | None) -> None:
+    if not marks.named:
+        record.conversation = "c_" + _key(record, record.app, first_call or marks.opening)
+
+
+def _is_split(request: Request) -> bool:
+    return any(
+        len({result.message for result in each.results if result.standing is Standing.DUE}) > 1
+        for each in request.pairing.irregular
+    )
+
+
+def _instructions(verdict: Verdict) -> list[tuple[str, str]]:
+    unmoved = {each.path: each.digest for each in verdict.findings if each.digest and each.action != "fix"}
+    found = []
+    for result in verdict.request.history.newest.results if unmoved else ():
+        if seen := unmoved.get(f"messages.{result.message}.content.{result.index}"):
+            found.append(
+                (str(result.call.name)[:200] if result.call else str(result.tool_use_id)[:200], seen)
+            )
+    return found[: fingerprint.MAX_TRAIL_CALLS]
+
+
+def read_request(record: Record, verdict: Verdict) -> Fingerprint:
+    request, forwarded = verdict.request, verdict.forwarded
+    rounds, thread = request.history.rounds, request.fields.thread
+    checksums = Checksums(request)
+    sent, first_message = fingerprint.read_prefix(request, checksums)
+    marks = Fingerprint(
+        sent,
+        opening=digest(first_message),
+        named=record.conversation is not None,
+        thread="continue" if request.continues_thread else "create" if isinstance(thread, dict) else "",
+        serial=member(request.fields.tool_choice, "disable_parallel_tool_use") is True,
+        split=_is_split(forwarded),
+        trail=fingerprint.trail(request),
+        instructions=_instructions(verdict),
+        tool_names=request.tools.derive(fingerprint.loaded_tools)[0],
+    )
+    if forwarded is not request:
+        marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded))[0]
+    if markers := forwarded.markers:
+        marks.cache_seconds = 3600 if markers[-1].long_lived else 300
+    if marks.thread:
+        latest = {str(result.tool_use_id)[:200]: result for result in request.history.results[-_MAX_RUNNING:]}
+        marks.running = {
+            each: str(result.call.name)[:200] if result.call else ""
+            for each, result in latest.items()
+            if result.status == "running"
+        }
+    last = rounds[-1]
+    if last.said:
+        marks.last_said = last.said[0].index
+        marks.echoed = [
+            (
+                f"messages.{block.message}.content.{block.index}",
+                digest(msgspec.json.decode(checksums.signature(block) or b'""')),
+            )
+            for block in last.said_blocks
+            if block.type in THINKING
+        ][:_MAX_THOUGHTS]
+    if request.continues_thread:
+        marks.follows = _key(record, member(thread, "previous_message_id"))
+        record.conversation = record.conversation or f"c_{marks.follows}"  # until `continue_thread`
+    else:
+        _name_conversation(record, marks, _unique(call.id for each in rounds[1:2] for call in each.calls))
+        marks.follows = _turn_key(record, marks, _unique(call.id for call in last.calls), last.number)
+    return marks
+
+
+def read_reply(record: Record, marks: Fingerprint, reply: Reply) -> None:
+    marks.thought = [digest(signature) for signature in reply.signatures[:_MAX_THOUGHTS]]
+    marks.calls = [fingerprint.call_digest(call.name, call.input) for call in reply.calls]
+    if record.outcome != "ok":
+        return
+    call = _unique(each.id for each in reply.calls if each.type == "tool_use" and not each.denied)
+    if not record.turn and marks.thread != "continue":
+        _name_conversation(record, marks, call)
+    marks.link = _key(record, reply.id) if marks.thread else _turn_key(record, marks, call, record.turn + 1)
+
+
+def client_calls(record: Record) -> list[str]:
+    """The hashes of the calls that the application was asked to run."""
+    hashes = record.fingerprint.calls if record.fingerprint else []
+    pairs = zip(record.tool_calls, hashes, strict=False)
+    return [each for call, each in pairs if not call.server][: fingerprint.MAX_TRAIL_CALLS]
+
+
+def continue_thread(record: Record, parent: Record) -> None:
+    """Fill in what a thread keeps on the server."""
+    marks, earlier = record.fingerprint, parent.fingerprint
+    assert marks is not None and earlier is not None
+    record.conversation = record.conversation if marks.named else parent.conversation
+    record.turn += parent.turn + 1
+    calls = {call.id: (call.name, call.toolset) for call in parent.tool_calls}
+    calls |= {each: (name, None) for each, name in earlier.running.items()}
+    for result in record.tool_results:
+        if result.name is None and result.id in calls:
+            result.name, result.toolset = calls[result.id]
+    still_running = {each: calls[each][0] for each in marks.running if each in calls}
+    answered = {result.id for result in record.tool_results}
+    marks.running = {each: name for each, name in earlier.running.items() if each not in answered}
+    marks.running = dict([*marks.running.items(), *still_running.items()][-_MAX_RUNNING:])
+    marks.instructions = [
+        (calls[tool][0] if tool in calls else tool, seen) for tool, seen in marks.instructions
+    ]
+    marks.trail = [*earlier.trail, client_calls(parent)][-fingerprint.TRAIL_TURNS :]
+    marks.cache_seconds = marks.cache_seconds or earlier.cache_seconds
