@@ -62,6 +62,7 @@ def _forget_the_users_settings() -> None:
             del os.environ[name]
     os.environ["NO_PROXY"] = "*"  # for a proxy that the operating system sets
     os.environ["TOOLMEND_INSTRUCTION_KEYS"] = secrets.token_hex(32)
+    os.environ["TOOLMEND_UPSTREAM_KEY"] = "demo"
 
 
 def _addresses(proxy: subprocess.Popen[bytes], said: Path) -> tuple[str, str]:

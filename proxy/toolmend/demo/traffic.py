@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +16,27 @@ from toolmend.demo.standin.model import Call, Failure, Step
 from toolmend.demo.standin.request import Json
 from toolmend.rules.proof import instruction
 
-POLICY = """\
+
+def _key(team: str) -> str:
+    return f"demo-key-of-{team}"
+
+
+def _keys(team: str) -> str:
+    return f'["sha256:{hashlib.sha256(_key(team).encode()).hexdigest()}"]'
+
+
+POLICY = f"""\
 version: 1
-audit: {content: bodies}
+audit: {{content: bodies}}
+teams:
+  support: {{keys: {_keys("support")}}}
+  payments: {{keys: {_keys("payments")}}}
+  data: {{keys: {_keys("data")}}}
+  platform:
+    keys: {_keys("platform")}
+    tools:
+      deny_calls:
+        - {{tools: [bash], when: 'input.command.contains("rm -rf")', reason: No recursive deletes.}}
 """
 
 # Long enough for the prompt to be cached.
@@ -93,16 +112,17 @@ def _defines_a_tool_twice(request: Json, turn: int) -> None:
 @dataclass(frozen=True)
 class App:
     name: str
+    team: str
     model: str
     plan: tuple[str, ...]  # the tools that the model calls together in each turn
     habits: tuple[Habit, ...]  # one for each conversation
     stream: bool = False
-    key: str = "demo"
 
 
 _APPS = (
     App(
         "support-chat",
+        "support",
         "claude-haiku-5-5",
         ("find_order search_docs", "issue_refund"),
         (_no_habit, _puts_text_first, _signs_an_instruction) * 4,
@@ -110,12 +130,14 @@ _APPS = (
     ),
     App(
         "billing",
+        "payments",
         "claude-sonnet-5-6",
         ("get_invoice get_invoice", "charge_card"),
         (*(_splits_results, _no_habit) * 4, _defines_a_tool_twice),
     ),
     App(
         "code-agent",
+        "platform",
         "claude-opus-5-6",
         ("read_file read_file", "bash", "read_file", "bash"),
         (_no_habit, _no_habit, _gets_interrupted) * 2,
@@ -123,18 +145,19 @@ _APPS = (
     ),
     App(
         "analytics",
+        "data",
         "claude-sonnet-5-6",
         ("run_query run_query", "run_query", "draw_chart"),
         (_rewrites_system, _reorders_tools, _changes_tool_choice) * 2,
     ),
-    App("nightly-export", "claude-haiku-5-5", ("run_query", *["job_status"] * 9), (_no_habit,) * 2),
+    App("nightly-export", "data", "claude-haiku-5-5", ("run_query", *["job_status"] * 9), (_no_habit,) * 2),
 )
 
 
 def send(stage: Stage) -> None:
     conversations = [(app, number) for app in _APPS for number in range(len(app.habits))]
     random.Random(0).shuffle(conversations)
-    clients = {app: stage.client(app.name, app.key) for app in _APPS}
+    clients = {app: stage.client(app.name, _key(app.team)) for app in _APPS}
     with ThreadPoolExecutor(4) as pool:
         for done in [pool.submit(_converse, stage, clients[app], app, n) for app, n in conversations]:
             done.result()
@@ -144,6 +167,8 @@ def _script(app: App, chance: random.Random) -> list[Step]:
     def call(name: str) -> Call:
         if name == "job_status":
             return Call(name, {"job": "export-7"})
+        if name == "bash" and chance.random() < 0.25:
+            return Call(name, {"command": "rm -rf build"})
         number = chance.randrange(1000, 9999)
         # Now and then the model gives a number where the schema wants a string.
         return Call(name, {_TOOLS[name].field: number if chance.random() < 0.06 else f"item-{number}"})

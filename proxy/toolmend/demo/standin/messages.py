@@ -62,7 +62,8 @@ class Messages:
 
 
 def events(reply: Json) -> Iterator[Json]:
-    opening = reply | {"content": [], "stop_reason": None, "usage": reply["usage"] | {"output_tokens": 1}}
+    usage = reply["usage"] | {"output_tokens": 1}
+    opening: Json = reply | {"content": [], "stop_reason": None, "usage": usage}
     yield {"type": "message_start", "message": opening}
     yield {"type": "ping"}
     for index, block in enumerate(reply["content"]):
