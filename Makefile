@@ -2,7 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?=
 
-.PHONY: run demo test lint lock
+IMAGE ?= toolmend
+BASE_IMAGE ?=
+BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
+
+# Programs that `make tools` and `make clients` install. The tests find them on PATH.
+TOOLS := $(CURDIR)/.tools
+export PATH := $(PATH):$(TOOLS)/deploy/bin
+
+.PHONY: run demo test lint bench image image-check package-check clients tools lock
 
 run: .venv/run.stamp
 	@$(BIN)/toolmend serve $(ARGS)
@@ -19,6 +27,30 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/dev.stamp
+	$(BIN)/python -m tests.bench $(ARGS)
+
+# buildah's own format would drop the health check.
+image:
+	$(BUILDER) build $(if $(findstring buildah,$(BUILDER)),--format docker) \
+		$(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) -t $(IMAGE) $(ARGS) .
+
+# Sends a request through the image that `make image` built with buildah.
+image-check: .venv/dev.stamp
+	IMAGE=$(IMAGE) $(BIN)/pytest tests/deploy/check_image.py $(ARGS)
+
+# Installs a wheel of this folder, and the last commit by its git URL, into new environments.
+package-check: .venv/dev.stamp
+	$(BIN)/pytest -n auto --dist loadgroup tests/deploy/check_package.py $(ARGS)
+
+# Linux only: the clients run in a network namespace that has nothing but loopback.
+clients: .venv/dev.stamp $(TOOLS)/clients/npm.stamp $(TOOLS)/clients/pip.stamp
+	unshare --map-root-user --net sh -c \
+		'ip link set lo up && exec env -i $(BIN)/pytest -v tests/clients/check_clients.py "$$@"' - $(ARGS)
+
+# Helm and Compose, for the tests of deploy/. Needs micromamba.
+tools: $(TOOLS)/deploy/bin/helm
+
 # Needs uv. Run it after changing a dependency in pyproject.toml.
 lock:
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
@@ -31,4 +63,23 @@ $(BIN)/python:
 
 .venv/%.stamp: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -r $< -e .
+	@touch $@
+
+$(TOOLS)/deploy/bin/helm:
+	micromamba create -y -q -p $(TOOLS)/deploy -c conda-forge kubernetes-helm docker-compose
+
+# This machine's Node.js if it is new enough, or else conda-forge's.
+$(TOOLS)/node/bin/node:
+	if node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; \
+	then mkdir -p $(@D) && ln -s "$$(node -p process.execPath)" $@; \
+	else micromamba create -y -q -p $(TOOLS)/node -c conda-forge nodejs=22; fi
+
+$(TOOLS)/clients/npm.stamp: tests/clients/package.json | $(TOOLS)/node/bin/node
+	mkdir -p $(@D) && cp $< $(@D)
+	cd $(@D) && PATH="$(TOOLS)/node/bin:$$PATH" npm install --no-audit --no-fund
+	@touch $@
+
+$(TOOLS)/clients/pip.stamp: tests/clients/requirements.txt
+	$(PYTHON) -m venv $(@D)/venv
+	$(@D)/venv/bin/pip install -q -r $<
 	@touch $@

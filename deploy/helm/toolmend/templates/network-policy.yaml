@@ -1,0 +1,20 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "toolmend.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "toolmend.selector" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  # A rule with an empty `from` would admit everybody, so it is left out.
+  ingress:
+    {{- with .Values.networkPolicy.apiFrom }}
+    - ports: [{port: api}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+    {{- with .Values.networkPolicy.adminFrom }}
+    - ports: [{port: admin}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+  egress: {{- toYaml .Values.networkPolicy.egress | nindent 4 }}
+{{- end }}

@@ -1,0 +1,96 @@
+image:
+  # No image is published: build one with `make image`, and push it to your own registry.
+  repository: toolmend
+  tag: ""  # by default, the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+upstream: https://api.anthropic.com
+auditRequired: false
+
+# The name of a Secret of yours. Each of its keys becomes an environment variable, and all are optional:
+#   TOOLMEND_AUDIT              a postgresql:// URL. Without it, a pod's records end with the pod.
+#   TOOLMEND_REDIS              a redis:// URL. Without it, each pod counts limits alone.
+#   TOOLMEND_AUDIT_KEY, TOOLMEND_ADMIN_TOKEN, TOOLMEND_INSTRUCTION_KEYS, TOOLMEND_UPSTREAM_KEY
+existingSecret: ""
+
+# The policy file's text: give it with --set-file policy=FILE. Pods pick up a change without a restart.
+policy: |
+  version: 1
+# Or a ConfigMap of your own, with the key policy.yaml.
+existingPolicyConfigMap: ""
+
+# On SIGTERM a pod serves on while it is taken out of the Service, then lets its open streams finish.
+drain:
+  delaySeconds: 10
+  graceSeconds: 600
+
+# Any other option of `toolmend serve`, or OTEL_* and HTTPS_PROXY, as a container's `env`.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# A pod runs one worker, which uses at most one core. A CPU limit would only add latency.
+resources:
+  requests: {cpu: 500m, memory: 256Mi}
+  limits: {memory: 1Gi}
+maxInFlightMb: 256  # request bodies held at once; keep it to about a quarter of the memory limit
+
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  targetCPUUtilizationPercentage: 70
+
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+networkPolicy:
+  enabled: false
+  # Who may reach each port, as NetworkPolicy peers. An empty list admits nobody.
+  apiFrom: [{podSelector: {}}]
+  adminFrom:
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  # Where pods may connect to: DNS, HTTPS, PostgreSQL and Redis. Add `to` to narrow them.
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    - ports: [{port: 443}, {port: 5432}, {port: 6379}]
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# For the API port only.
+ingress:
+  enabled: false
+  className: nginx
+  host: ""
+  tlsSecret: ""
+  # Another controller needs the same: no buffering, no limit on bodies, and a long timeout.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
+    nginx.ingress.kubernetes.io/proxy-body-size: "0"
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "3660"
+    nginx.ingress.kubernetes.io/proxy-send-timeout: "3660"
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Where the platform assigns the user, as OpenShift does, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  seccompProfile: {type: RuntimeDefault}
