@@ -44,7 +44,9 @@ def _setting(flag: str, help: str, **options: Any) -> Callable[[F], F]:
 @_setting("--ca-file", "More certificate authorities to trust for the upstream, as PEM.", metavar="FILE")
 @_setting("--idle-timeout", "Seconds of silence after which an exchange is ended.", type=_SECONDS)
 @_setting("--reply-timeout", "The same, for a Messages reply that is not streamed.", type=_SECONDS)
-@_setting("--body-timeout", "Seconds that a client has to send a Messages body.", type=_SECONDS)
+@_setting(
+    "--body-timeout", "Seconds that a client has to send its headers, or a Messages body.", type=_SECONDS
+)
 @_setting(
     "--max-in-flight-mb", "Megabytes of request bodies that one worker may hold.", type=click.IntRange(1)
 )

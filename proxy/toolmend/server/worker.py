@@ -13,6 +13,7 @@ import uvicorn
 from starlette.types import Receive, Scope, Send
 
 from toolmend.server.app import Proxy
+from toolmend.server.connection import limited_connection
 from toolmend.server.services import Services
 from toolmend.telemetry.log import crash_site, get_log
 
@@ -48,6 +49,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             by_port,
             lifespan="on",
+            http=limited_connection(services.settings.body_timeout),
             ws="none",
             log_config=None,
             access_log=False,
