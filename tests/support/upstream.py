@@ -86,7 +86,7 @@ class Peer(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             self.server.script(self)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = _handle
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_OPTIONS = do_CONNECT = _handle
 
     def _read_body(self):
         if self.headers.get("transfer-encoding") != "chunked":

@@ -18,6 +18,7 @@ from toolmend.rules import (
     empty_assistant,
     empty_text,
 )
+from toolmend.wire.blocks import Message
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path, encode
 from toolmend.wire.turns import Round
@@ -91,13 +92,20 @@ def _message_edits(plan: Plan) -> dict[Path, Edit]:
             said = _without_empty(
                 said, plan, may_join=bool(before.replies) and not after_system and not before.results_only
             )
-        originals = [*current.said, *current.replies]
-        for message in originals:
-            replacements.setdefault(message.path, [])
-        if originals:
-            drafts = _in_order(said, replies, current, plan)
-            replacements[originals[0].path] += [draft.render(plan.request) for draft in drafts]
+        originals, drafts = [*current.said, *current.replies], _in_order(said, replies, current, plan)
+        _replace(replacements, originals, drafts, plan.request)
     return dict(replacements)
+
+
+def _replace(
+    replacements: dict[Path, list[bytes]], originals: list[Message], drafts: list[Draft], request: Request
+) -> None:
+    """Each draft takes the next original's place, so that the white space between messages survives."""
+    places = [
+        replacements.setdefault(path, []) for path in dict.fromkeys(message.path for message in originals)
+    ]
+    for position, draft in enumerate(drafts):
+        places[min(position, len(places) - 1)].append(draft.render(request))
 
 
 def _without_empty(said: list[Draft], plan: Plan, *, may_join: bool) -> list[Draft]:

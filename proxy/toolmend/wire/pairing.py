@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import msgspec
 
-from toolmend.wire.blocks import SERVER_CALLS, THINKING, Block, Standing, id_text, is_valid_id
+from toolmend.wire.blocks import SERVER_CALLS, Block, Standing, id_text, is_valid_id
 from toolmend.wire.turns import History, Round
 
 _PUNCTUATION = re.compile(r"[^a-zA-Z0-9]")
@@ -34,6 +34,7 @@ class Pairing:
         self._running: dict[str, Block | None] = {}
         self._server_ids: set[str] = set()
         self._waiting: set[str] = set()
+        self._last_thought = {block.round: (block.message, block.index) for block in history.thinking}
         unusual = {block.round for block in (*history.server_calls, *history.others)}
         for current in history.rounds:
             if self._waiting or current.number in unusual or not self._pair_regular(current):
@@ -140,10 +141,7 @@ class Pairing:
 
     def _drop_copies(self, current: Round, group: list[Block]) -> list[Block]:
         # Removing a block from before signed thinking would shift it, so such a copy counts as a call.
-        last_thought = max(
-            ((block.message, block.index) for block in current.said_blocks if block.type in THINKING),
-            default=(-1, -1),
-        )
+        last_thought = self._last_thought.get(current.number, (-1, -1))
         distinct: list[Block] = []
         seen: set[bytes] = set()
         for call in group:

@@ -25,6 +25,7 @@ class Round(msgspec.Struct, eq=False, gc=False):
     pending: list[Block] | tuple[()] = ()
     # A server call from an earlier turn may still be waiting.
     inherits_pending: bool = False
+    programmatic: bool = False  # running code made one of the calls
 
     @property
     def said_blocks(self) -> list[Block]:
@@ -33,10 +34,6 @@ class Round(msgspec.Struct, eq=False, gc=False):
     @property
     def thinks(self) -> bool:
         return any(block.type in THINKING for block in self.said_blocks)
-
-    @property
-    def programmatic(self) -> bool:
-        return any(call.programmatic for call in self.calls)
 
     @property
     def results_only(self) -> bool:
@@ -124,6 +121,8 @@ class History:
             elif kind == "tool_use" and side == "assistant":
                 self.calls.append(block)
                 current.calls.append(block)
+                if block.caller is not None and block.programmatic:
+                    current.programmatic = True
             elif kind == "tool_result" and side == "user":
                 self.results.append(block)
                 current.results.append(block)
