@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from toolmend.engine.findings import Finding
+from toolmend.engine.findings import Finding, withdrawn
 from toolmend.engine.review import Verdict, judge
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.errors import Refusal, Unreadable
@@ -76,12 +76,23 @@ def _review_batch(body: bytes, policy: Policy, on_verdict: Callable[[Verdict], N
         on_verdict(verdict)
         review.findings += verdict.findings
         review._crashes += verdict.crashes
-        review.refusal = review.refusal or verdict.refusal
+        if verdict.refusal and (not review.refusal or verdict.refusal.status > review.refusal.status):
+            review.refusal = verdict.refusal  # the policy's 403 goes before a 400
         if verdict.changed:
             edits[path] = verdict.forwarded.body
-    if edits and not review.refusal:
+    if review.refusal:
+        review.findings = withdrawn(review.findings)
+    elif edits:
         review.body, review.changed = node.patch(edits), True
     return review
+
+
+def unreadable(error: Unreadable, policy: Policy) -> list[Finding]:
+    """What the policy makes of a body that it cannot check. Where it denies nothing, the API judges it."""
+    problem = f"The policy cannot check this body ({error}). Send a Messages request as JSON."
+    return [
+        Finding("unreadable-body", "reject" if policy.enforcing else "observe", "body", problem)
+    ] * policy.denies
 
 
 def review(body: bytes | str | Mapping[str, Any], policy: Policy | None = None) -> Review:

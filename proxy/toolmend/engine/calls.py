@@ -51,7 +51,19 @@ class CallJudge:
     def __init__(self, policy: Policy, called: Iterable[str] = ()) -> None:
         self._policy = policy
         self._called = list(called)
+        self._runnable: set[int] = set()
+        self.enforcing = policy.enforcing and policy.judges_calls
         self.findings: list[Finding] = []
+        self.denied: list[Call] = []
+
+    @property
+    def none_left(self) -> bool:
+        """Whether a call was blocked, and the client has no other to run."""
+        return bool(self.denied) and not self._runnable
+
+    def void(self, index: int | None = None) -> None:
+        """The client will not run this call or, after a fallback, any so far."""
+        self._runnable -= self._runnable if index is None else {index}
 
     def _conditions(self, names: tuple[str, ...]) -> list[Condition]:
         return [condition for condition in self._policy.conditions if condition.tools.cover(*names)]
@@ -81,7 +93,10 @@ class CallJudge:
         if reason:
             call.denied = self._policy.enforcing
             self._note(rule, call, f"The policy denies this call to {quoted(call.name)}. {reason}")
-        if not call.denied:
+        if call.denied:
+            self.denied.append(call)
+        else:
+            self._runnable.update([call.index] if call.type == "tool_use" else [])
             self._called += _as_called(call.name, call.toolset or call.server)
         return reason if call.denied else None
 

@@ -28,3 +28,10 @@ class Finding(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
 def finding(rule: Rule, action: Done, fault: Fault, prefix: Path = ()) -> Finding:
     return Finding(rule.name, action, dotted((*prefix, *fault.path)), fault.problem, fault.digest)
+
+
+def withdrawn(findings: list[Finding]) -> list[Finding]:
+    """A finding says what was done, and in the end no edit was made."""
+    return [
+        msgspec.structs.replace(each, action="observe") if each.action == "fix" else each for each in findings
+    ]

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-import msgspec
-
-from toolmend.engine.findings import Finding, finding
+from toolmend.engine.enforcement import Enforcement
+from toolmend.engine.findings import Finding, finding, withdrawn
 from toolmend.engine.plan import NoFaithfulRepair, Plan
 from toolmend.engine.repair import repair
 from toolmend.policy.schema import Done
@@ -42,19 +41,29 @@ def judge(request: Request, policy: Policy, prefix: Path = ()) -> Verdict:
     verdict = Verdict(request, request)
     found = _detect(verdict, policy)
     verdict.findings = [finding(rule, action, fault, prefix) for rule, fault, action in found]
-    if policy.mode == "observe":
-        return verdict
+    enforcement = Enforcement(request, policy, prefix, verdict.crashes)
+    if policy.enforcing and not enforcement.denials:
+        verdict.refusal = _mend(verdict, policy, found, prefix)
+        if not verdict.refusal:
+            forwarded = enforcement.apply(verdict.forwarded)
+            verdict.changed = verdict.changed or forwarded is not verdict.forwarded
+            verdict.forwarded = forwarded
+    verdict.findings += enforcement.findings
+    if denials := enforcement.denials:
+        verdict.refusal = refusal_for(403, denials)
+    if verdict.refusal:
+        verdict.forwarded, verdict.changed = request, False
+        _withdraw_fixes(verdict)
+    return verdict
+
+
+def _mend(verdict: Verdict, policy: Policy, found: list[Decided], prefix: Path) -> Refusal | None:
     if not any(action == "reject" for _, _, action in found):
-        verdict.refusal = _thread_refusal(request, policy)
-        if verdict.refusal:
-            _withdraw_fixes(verdict)
-            return verdict
+        if refusal := _thread_refusal(verdict.request, policy):
+            return refusal
         _repair(verdict, policy, found, prefix)
     rejected = [each for each in verdict.findings if each.action == "reject"]
-    if rejected:
-        _withdraw_fixes(verdict)
-        verdict.refusal = refusal_for(400, rejected)
-    return verdict
+    return refusal_for(400, rejected) if rejected else None
 
 
 def refusal_for(status: int, rejected: list[Finding]) -> Refusal:
@@ -87,7 +96,12 @@ def _detect(verdict: Verdict, policy: Policy) -> list[Decided]:
 
 
 def _thread_refusal(request: Request, policy: Policy) -> Refusal | None:
-    """A thread hides which tool gave a result, and whether a server call is pending."""
+    """A thread hides its tools, its calls, which tool gave a result, and whether a server call is pending."""
+    if request.continues_thread and policy.judges_calls:
+        # It would also keep a call that we block, and then demand a result for it.
+        return _no_thread(
+            "[thread-needs-history] thread: The policy's rules on tools need the whole history."
+        )
     if not (request.continues_thread and request.history.results):
         return None
     declared = (
@@ -95,20 +109,19 @@ def _thread_refusal(request: Request, policy: Policy) -> Refusal | None:
     )
     if not (declared or instruction_in_result.signed_results(request, policy.proofs)):
         return None
-    return Refusal(
-        400,
-        "[instruction-in-result] thread: Moving instructions needs the whole history. "
-        "Send it without `thread`.",
-        code="thread_unsupported_request",
-    )
+    return _no_thread("[instruction-in-result] thread: Moving instructions needs the whole history.")
+
+
+def _no_thread(why: str) -> Refusal:
+    return Refusal(400, f"{why} Send it without `thread`.", code="thread_unsupported_request")
 
 
 def _repair(verdict: Verdict, policy: Policy, found: list[Decided], prefix: Path) -> None:
     request = verdict.request
     fix = [(rule, fault) for rule, fault, action in found if action == "fix"]
-    if not fix and not instruction_in_result.signed_results(request, policy.proofs):
-        return
     try:
+        if not fix and not instruction_in_result.signed_results(request, policy.proofs):
+            return
         leave = [(rule, fault) for rule, fault, action in found if action == "observe"]
         plan = Plan(request, policy.proofs, fix, [*leave, *_switched_off(request, policy)])
         repaired = repair(plan)
@@ -152,8 +165,4 @@ def _check_again(repaired: Request, policy: Policy, fixed: list[Found]) -> None:
 
 
 def _withdraw_fixes(verdict: Verdict) -> None:
-    """A finding says what was done, and no repair was made."""
-    verdict.findings = [
-        msgspec.structs.replace(each, action="observe") if each.action == "fix" else each
-        for each in verdict.findings
-    ]
+    verdict.findings = withdrawn(verdict.findings)

@@ -42,7 +42,7 @@ class Document(Generic[T]):
         try:
             root = yaml.compose(data, yaml.SafeLoader)
             if root is None:
-                raise PolicyError(f"{name}: the file is empty; a policy needs at least `version: 1`.")
+                raise PolicyError(f"{name}: the file is empty.")
             self._lines[()] = root.start_mark.line + 1
             self.value: T = self._read(root, types.type_info(schema), ())
         except yaml.MarkedYAMLError as error:

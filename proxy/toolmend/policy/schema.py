@@ -30,14 +30,14 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     pass
 
 
-class Names(Section):
+class Names(Section, frozen=True):
     """Globs, in any letter case. `deny` wins, and with `allow` every other name is denied."""
 
     allow: Globs | None = None
     deny: Globs = ()
 
 
-class DenyCall(Section):
+class DenyCall(Section, frozen=True):
     """Blocks a call to one of `tools` if the CEL condition `when`, over `input` and `called`, holds."""
 
     tools: Annotated[Globs, Meta(min_length=1)]
@@ -45,33 +45,33 @@ class DenyCall(Section):
     reason: str = ""
 
 
-class ToolRules(Names):
+class ToolRules(Names, frozen=True):
     """A denied tool is taken out of requests, and calls to it are blocked."""
 
     deny_calls: tuple[DenyCall, ...] = ()
 
 
-class Routes(Section):
+class Routes(Section, frozen=True):
     """Paths, each with all below it. `open` admits a route that would be closed; `deny` wins."""
 
     open: Globs | None = None
     deny: Globs = ()
 
 
-class Limits(Section):
+class Limits(Section, frozen=True):
     """For each team. Callers in no team share one allowance."""
 
     requests_per_minute: Count | None = None
     tokens_per_day: Count | None = None
 
 
-class Audit(Section):
+class Audit(Section, frozen=True):
     """What the audit store keeps beyond the record. Secrets are redacted from it."""
 
     content: Literal["none", "arguments", "bodies"] = "none"
 
 
-class Controls(Section, kw_only=True):
+class Controls(Section, frozen=True, kw_only=True):
     """What both the organisation and a team can set."""
 
     rules: Annotated[dict[str, Action], Meta(description="What to do about each rule's findings.")] = {}
@@ -84,7 +84,7 @@ class Controls(Section, kw_only=True):
     limits: Limits = Limits()
 
 
-class Team(Controls, kw_only=True):
+class Team(Controls, frozen=True, kw_only=True):
     """Callers known by their keys. A team can tighten the organisation's policy, never loosen it."""
 
     keys: Annotated[tuple[str, ...], Meta(description="Hashes from `toolmend keys new`.")] = ()
@@ -93,7 +93,7 @@ class Team(Controls, kw_only=True):
     secrets: OnSecret | None = None
 
 
-class PolicyFile(Controls, kw_only=True):
+class PolicyFile(Controls, frozen=True, kw_only=True):
     """A toolmend policy."""
 
     version: Literal[1]

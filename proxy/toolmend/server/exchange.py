@@ -12,25 +12,27 @@ from time import monotonic
 import aiohttp
 from starlette.types import Receive, Scope, Send
 
-from toolmend.engine.body import BodyKind, review_body
-from toolmend.engine.reply_checks import check_calls
-from toolmend.engine.review import Verdict
+from toolmend.engine.body import BodyKind, review_body, unreadable
+from toolmend.engine.findings import Finding, withdrawn
+from toolmend.engine.plain_gate import UncheckableReply
+from toolmend.engine.review import Verdict, refusal_for
+from toolmend.server.access import add_needed_betas, check_access
 from toolmend.server.client import Client, ClientLeft
+from toolmend.server.delivery import Delivery
 from toolmend.server.headers import RawHeaders, for_upstream
+from toolmend.server.identity import identify
 from toolmend.server.intake import MAX_BATCH, MAX_BODY, Intake
-from toolmend.server.relay import Relay, UpstreamCut, with_relative_results_url
+from toolmend.server.relay import Relay, UpstreamCut
 from toolmend.server.routes import read_route
 from toolmend.server.services import Services
 from toolmend.server.settings import MEGABYTE
 from toolmend.server.upstream import SentOnce
 from toolmend.server.watch import Interrupted, Watch
-from toolmend.telemetry.describe import add_findings, describe_caller, describe_reply, describe_request
+from toolmend.telemetry.describe import add_findings, describe_caller, describe_request
 from toolmend.telemetry.log import crash_site
-from toolmend.telemetry.metrics import OPEN_STREAMS
 from toolmend.telemetry.record import Outcome, Record
 from toolmend.wire.errors import Refusal, Unreadable
 from toolmend.wire.sse import write_frame
-from toolmend.wire.tools import Tools
 
 # A larger body is reviewed in a thread, so that other streams keep flowing.
 _REVIEWED_INLINE = MEGABYTE
@@ -53,8 +55,7 @@ class Exchange:
         self._policy = services.policy
         self._client = Client(receive, send, self._own_headers)
         self._response: aiohttp.ClientResponse | None = None
-        self._relay: Relay | None = None
-        self._tools: Tools | None = None  # on offer to the model, where the request shows them all
+        self._delivery: Delivery | None = None
         self._forwarding = False
         self.watch = Watch(self._client)
         request_id = f"tm_{time.time_ns() // 1_000_000:011x}{os.urandom(7).hex()}"
@@ -67,14 +68,14 @@ class Exchange:
             async with self.watch:
                 self._identify()
                 body = await self._request_body()
-                self._admit()
+                await self._admit()
                 await self._forward(body)
                 await self._gate()
         except ClientLeft:
             self.record.outcome = "client_left"
         except Interrupted as interrupted:
             await self._fail(interrupted.outcome, self._why_interrupted(interrupted.outcome))
-        except UpstreamCut as cut:
+        except (UpstreamCut, UncheckableReply) as cut:
             await self._fail("upstream_cut", cut)
         except Refusal as refusal:
             unreachable: Outcome = "upstream_timeout" if refusal.status == 504 else "upstream_unreachable"
@@ -94,6 +95,16 @@ class Exchange:
         if any(self._services.via in hops for hops in self._headers.getall("via", ())):
             raise Refusal(502, "This proxy's upstream leads back to itself. Point --upstream at the API.")
         self._headers.add("via", self._services.via)
+        caller = identify(self._headers, self._policy, self._services.upstream_key)
+        self.record.team, self._policy = caller.team, self._policy.for_team(caller.team)
+        self._delivery = Delivery(self._route, self._policy, self.record)
+        self._enforce(403, list(check_access(self._route, self._headers, caller, self._policy)))
+
+    def _enforce(self, status: int, findings: list[Finding]) -> None:
+        if findings:
+            add_findings(self.record, findings)
+            if rejected := [each for each in findings if each.action == "reject"]:
+                raise refusal_for(status, rejected)
 
     async def _request_body(self) -> SentOnce | AsyncIterator[bytes] | None:
         kind = self._route.kind
@@ -133,12 +144,14 @@ class Exchange:
                 review = await asyncio.to_thread(review_body, body, self._policy, kind, self._note_request)
             else:
                 review = review_body(body, self._policy, kind, self._note_request)
-        except Unreadable:
+        except Unreadable as error:
+            self._enforce(400, unreadable(error, self._policy))
             return sent  # for the API to judge
         add_findings(self.record, review.findings)
         self.record.crashes += review._crashes
         if review.refusal:
             raise review.refusal
+        add_needed_betas(self._headers, review.findings)
         if not review.changed:
             return sent
         for stale in ("content-encoding", "content-md5", "digest", "content-digest"):
@@ -148,11 +161,26 @@ class Exchange:
 
     def _note_request(self, verdict: Verdict) -> None:
         describe_request(self.record, verdict, self._policy)
-        if self._route.kind == "messages" and not verdict.request.continues_thread:
-            self._tools = verdict.forwarded.offered_tools
+        assert self._delivery is not None
+        self._delivery.note_request(verdict)
 
-    def _admit(self) -> None:
+    async def _admit(self) -> None:
         self._services.recording.admit()
+        policy = self._policy
+        if not policy.limited:
+            return
+        spends_tokens = self._route.kind in ("messages", "batch")
+        if exceeded := await self._services.limiter.admit(policy, spends_tokens=spends_tokens):
+            problem = (
+                f"The limit of {exceeded.limit} is reached. Try again in {exceeded.retry_after} seconds."
+            )
+            if policy.enforcing:
+                self.record.findings = withdrawn(self.record.findings)
+            add_findings(
+                self.record, [Finding("limit", "reject" if policy.enforcing else "observe", "team", problem)]
+            )
+            if policy.enforcing:
+                raise Refusal(429, f"[limit] team: {problem}", retry_after=exceeded.retry_after)
 
     async def _forward(self, body: SentOnce | AsyncIterator[bytes] | None) -> None:
         settings, route = self._services.settings, self._route
@@ -162,6 +190,8 @@ class Exchange:
         # A reply that is not streamed is silent until the model has finished.
         slow = route.kind == "messages" and not self.record.stream
         self.watch.for_silence(settings.reply_timeout if slow else settings.idle_timeout)
+        if self._delivery and self._delivery.reads_results and self._policy.restricts:
+            self._headers.popall("range", None)  # part of a line cannot be judged
         self._forwarding = True
         self._response = await self._services.upstream.send(
             self._scope["method"],
@@ -173,35 +203,15 @@ class Exchange:
         self.record.upstream_request_id = self._response.headers.get("request-id")
 
     async def _gate(self) -> None:
-        response, kind = self._response, self._route.kind
-        assert response is not None
-        keep_body = kind == "messages" and self._policy.audit_content == "bodies"
-        relay = self._relay = Relay(response, self._client, keep_body=keep_body)
+        response, delivery = self._response, self._delivery
+        assert response is not None and delivery is not None
+        keep_body = self._route.kind == "messages" and self._policy.audit_content == "bodies"
+        relay = Relay(response, self._client, keep_body=keep_body)
         if response.status >= 400:
             self.record.outcome = "upstream_error"
-        if kind in ("other", "batch_results") or self._scope["method"] == "HEAD":
-            await relay.unread(decoded=kind != "other")
-        elif kind == "messages" and relay.is_stream:
-            with OPEN_STREAMS.track_inprogress():
-                await relay.events()
-            if relay.reply.error:
-                self.record.outcome = "upstream_error"
-        else:
-            body = await relay.read_document()
-            if kind == "messages" or response.status >= 400:
-                relay.reply.read_message(body)
-                self._check_calls()
-            elif kind != "count_tokens":
-                body = with_relative_results_url(body)
-            await relay.send_document(body)
-
-    def _check_calls(self) -> None:
-        tools, self._tools = self._tools, None
-        if tools and self._relay and self._relay.reply.calls:
-            try:
-                add_findings(self.record, list(check_calls(self._relay.reply.calls, tools, self._policy)))
-            except Exception as error:
-                self.record.crashes.append(crash_site(error))
+        await delivery.run(relay, head=self._scope["method"] == "HEAD")
+        if relay.is_stream and relay.reply.error:
+            self.record.outcome = "upstream_error"
 
     def _own_headers(self) -> RawHeaders:
         headers = [(b"toolmend-request-id", self.record.request_id.encode())]
@@ -230,7 +240,7 @@ class Exchange:
             async with asyncio.timeout(_LAST_WORD_SECONDS):
                 if not self._client.status:
                     await self._client.refuse(refusal, self.record.request_id)
-                elif self._relay and self._relay.can_take_error_event:
+                elif self._delivery and self._delivery.relay and self._delivery.relay.can_take_error_event:
                     await self._client.finish(write_frame("error", refusal.envelope(self.record.request_id)))
 
     def _close_upstream(self) -> None:
@@ -246,10 +256,10 @@ class Exchange:
         record.duration_ms = round((monotonic() - self._began) * 1000, 3)
         if client.started_at:
             record.first_byte_ms = round((client.started_at - self._began) * 1000, 3)
-        if relay := self._relay:
-            self._check_calls()
-            describe_reply(
-                record, relay.reply, self._policy, None if relay.kept is None else bytes(relay.kept)
-            )
+        if delivery := self._delivery:
+            if self._forwarding and self._policy.limits.tokens_per_day is not None:
+                batch = self._route.path.split("/")[4] if self._route.kind == "batch_results" else None
+                self._services.limiter.charge(self._policy, delivery.tokens(), batch)
+            delivery.describe()
         self._services.recording.write(record)
-        del self._client, self.watch, self._relay  # they refer back to this exchange
+        del self._client, self.watch, self._delivery  # they refer back to this exchange

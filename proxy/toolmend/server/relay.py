@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from time import monotonic
 
 import aiohttp
@@ -31,6 +33,8 @@ class Relay:
         self._response = response
         self._client = client
         self._framer: Framer | None = None
+        self.status = response.status
+        self.write, self.finish = client.write, client.finish
         self.reply = Reply()
         self.kept = bytearray() if keep_body else None
 
@@ -43,7 +47,7 @@ class Relay:
     def can_take_error_event(self) -> bool:
         return self._framer is not None and not self._framer.mid_event
 
-    async def _read(self) -> bytes:
+    async def read(self) -> bytes:
         try:
             chunk = await self._response.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
@@ -53,27 +57,36 @@ class Relay:
             self.kept += chunk
         return chunk
 
-    async def _start(self, *, decoded: bool) -> None:
+    async def start(self, *, decoded: bool) -> None:
         headers = for_client(self._response.raw_headers, body_was_read=decoded)
         if self.is_stream and "x-accel-buffering" not in self._response.headers:
             headers.append((b"x-accel-buffering", b"no"))  # or an nginx in front would hold events back
         await self._client.start(self._response.status, headers)
 
     async def unread(self, *, decoded: bool = False) -> None:
-        await self._start(decoded=decoded)
-        while chunk := await self._read():
+        await self.start(decoded=decoded)
+        while chunk := await self.read():
             await self._client.write(chunk)
         await self._client.finish()
 
     async def events(self) -> None:
-        await self._start(decoded=True)
-        framer = self._framer = Framer()
-        reply, write = self.reply, self._client.write
-        try:
-            while chunk := await self._read():
+        async with self.streaming() as framer:
+            reply, write = self.reply, self.write
+            while chunk := await self.read():
                 for frame in framer.feed(chunk):
                     reply.read_event(frame)
                 await write(chunk)
+
+    @asynccontextmanager
+    async def streaming(self) -> AsyncIterator[Framer]:
+        """Starts the reply, and ends it cleanly only if the upstream's was whole.
+
+        The framer is for what is written: an error event cannot follow half of another.
+        """
+        await self.start(decoded=True)
+        reply, self._framer = self.reply, Framer()
+        try:
+            yield self._framer
         except EventTooLarge:
             raise UpstreamCut(
                 f"The upstream sent an event of over {MAX_EVENT_BYTES // MEGABYTE} MB."
@@ -88,7 +101,7 @@ class Relay:
     async def read_document(self) -> bytes:
         chunks: list[bytes] = []
         size = 0
-        while chunk := await self._read():
+        while chunk := await self.read():
             size += len(chunk)
             if size > MAX_REPLY:
                 raise UpstreamCut(f"The upstream's reply is over {MAX_REPLY // MEGABYTE} MB.")

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 RouteKind: TypeAlias = Literal["messages", "count_tokens", "batch", "batches", "batch_results", "other"]
 
 _APP = re.compile(r"/+app/([^/]+)(/.*)?", re.DOTALL)
+_PLAIN = re.compile(r"[^%?#\x00-\x1f\x7f]*")
 _MAX_APP = 64
 _POSTED: dict[tuple[str, ...], RouteKind] = {
     ("v1", "messages"): "messages",
@@ -24,6 +25,11 @@ class Route(NamedTuple):
     path: str  # decoded and normalised: the form to judge and to record
     target: str  # as it goes to the upstream
     app: str | None
+
+    @property
+    def plain(self) -> bool:
+        """Whether a server that decoded the path once more would still find the same route."""
+        return _PLAIN.fullmatch(self.path) is not None
 
 
 def _segments(path: str) -> tuple[list[str], bool]:

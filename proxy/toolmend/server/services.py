@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from toolmend.policy.loading import load_policy
+import asyncio
+
 from toolmend.policy.snapshot import Policy
+from toolmend.server.identity import upstream_key
 from toolmend.server.intake import InFlight
+from toolmend.server.limits import Limiter
 from toolmend.server.recording import Recording
+from toolmend.server.reloading import PolicyWatcher
 from toolmend.server.settings import MEGABYTE, Settings
 from toolmend.server.upstream import Upstream
 
@@ -16,15 +20,29 @@ class Services:
     def __init__(self, settings: Settings, policy: Policy | None = None) -> None:
         self.settings = settings
         self.upstream = Upstream(settings)
-        self.policy = policy or (load_policy(settings.policy) if settings.policy else Policy())
+        self.upstream_key = upstream_key()
+        self.limiter = Limiter(settings)
+        self._fixed_policy = policy or Policy()
+        self._watcher = PolicyWatcher(settings.policy, self.limiter.check) if settings.policy else None
+        self._watching: asyncio.Task[None] | None = None
         self.in_flight = InFlight(settings.max_in_flight_mb * MEGABYTE)
         self.via = f"1.1 toolmend-{settings.instance}"
         self.draining = False
         self.recording = Recording(settings)
 
+    @property
+    def policy(self) -> Policy:
+        """The one in force now. An exchange asks once."""
+        return self._watcher.policy if self._watcher else self._fixed_policy
+
     async def start(self) -> None:
         await self.recording.start()
+        if self._watcher:
+            self._watching = asyncio.create_task(self._watcher.run())
 
     async def stop(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+        await self.limiter.close()
         await self.upstream.close()
         await self.recording.stop()

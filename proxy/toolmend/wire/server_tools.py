@@ -18,10 +18,10 @@ _FIRST_WEB_TOOLS_WITH_CODE = "20260209"
 
 
 def runs_code(tool_type: str) -> bool:
-    family, _, version = tool_type.rpartition("_")
-    if family in ("web_search", "web_fetch"):
+    stem, _, version = tool_type.rpartition("_")
+    if stem in ("web_search", "web_fetch"):
         return version >= _FIRST_WEB_TOOLS_WITH_CODE
-    return family == "code_execution"
+    return stem == "code_execution"
 
 
 def callable_names(definitions: Iterable[Mapping[str, Any]]) -> set[str]:
@@ -32,3 +32,9 @@ def callable_names(definitions: Iterable[Mapping[str, Any]]) -> set[str]:
         if runs_code(str(definition.get("type"))):
             names.update(CODE_EXECUTION_CALLS)
     return names
+
+
+def family(tool_type: str) -> str:
+    """A tool's type without its date: `web_search` for `web_search_20250305`."""
+    stem, _, version = tool_type.rpartition("_")
+    return stem if version.isdecimal() else tool_type

@@ -92,7 +92,8 @@ def _step(document: bytes, step: int | Span) -> Key:
 
 def replaced(document: bytes, edits: Iterable[tuple[int, int, bytes]]) -> bytes:
     """The edits are in order and do not overlap."""
-    kept, position = [], 0
+    kept: list[bytes] = []
+    position = 0
     for start, end, text in edits:
         kept += (document[position:start], text)
         position = end

@@ -1,0 +1,1 @@
+../proxy/toolmend/policy/presets/coding-agents.test.yaml

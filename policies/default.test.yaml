@@ -1,0 +1,1 @@
+../proxy/toolmend/policy/presets/default.test.yaml

@@ -1,0 +1,1 @@
+../proxy/toolmend/policy/presets/strict.test.yaml

@@ -1,0 +1,91 @@
+"""The cases that `toolmend policy test` runs, through the code that the proxy itself uses."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from multidict import CIMultiDict
+
+from toolmend.engine.body import kind_of, review_body
+from toolmend.engine.calls import judge_calls
+from toolmend.engine.findings import Finding
+from toolmend.policy.schema import Section
+from toolmend.policy.snapshot import Policy
+from toolmend.server.access import check_access
+from toolmend.server.identity import Caller
+from toolmend.server.routes import read_route
+from toolmend.wire.reply import Call
+from toolmend.wire.splice import encode
+
+_PLAIN_REQUEST = {
+    "model": "claude-opus-5-6",
+    "max_tokens": 1024,
+    "messages": [{"role": "user", "content": "Hello."}],
+}
+
+
+class CaseCall(Section, frozen=True):
+    name: str
+    input: dict[str, Any] | None = None
+    toolset: str | None = None
+    called: tuple[str, ...] = ()
+
+
+class Case(Section, frozen=True):
+    name: str
+    expect: Literal["allow", "change", "deny"]
+    team: str | None = None
+    request: dict[str, Any] | None = None
+    call: CaseCall | None = None
+    route: str | None = None
+    betas: tuple[str, ...] = ()
+    rule: str | None = None  # which must be among the findings
+
+    def __post_init__(self) -> None:
+        if self.request is None and not (self.call or self.route or self.betas):
+            raise ValueError("give `request`, `call`, `route` or `betas`")
+
+
+class Cases(Section, frozen=True):
+    cases: tuple[Case, ...]
+
+    def __post_init__(self) -> None:
+        if not self.cases:
+            raise ValueError("there are no cases")
+
+
+def _findings(case: Case, policy: Policy) -> tuple[list[Finding], bool]:
+    """With whether the request was refused, which it can be with no finding."""
+    method, _, path = (case.route or "POST /v1/messages").rpartition(" ")
+    headers = CIMultiDict({"anthropic-beta": ",".join(case.betas)})
+    findings = list(
+        check_access(read_route(method.upper() or "POST", path), headers, Caller(case.team), policy)
+    )
+    refused = False
+    if case.request is not None:
+        body = encode(case.request if "requests" in case.request else _PLAIN_REQUEST | case.request)
+        review = review_body(body, policy, kind_of(body))
+        findings += review.findings
+        refused = review.refusal is not None
+    if call := case.call:
+        made = Call(0, "tool_use", "toolu_1", call.name, call.toolset, encode(call.input or {}))
+        findings += judge_calls([made], policy, call.called)
+    return findings, refused
+
+
+def failure(case: Case, policy: Policy) -> str | None:
+    """How the policy differs from what the case expects."""
+    if case.team and case.team not in policy.file.teams:
+        return f"the policy has no team `{case.team}`"
+    try:
+        findings, refused = _findings(case, policy.for_team(case.team))
+    except ValueError as error:
+        return f"its request cannot be read ({error})"
+    actions = {each.action for each in findings}
+    outcome = "deny" if refused or "reject" in actions else "change" if "fix" in actions else "allow"
+    said = "".join(f"\n     [{each.rule}={each.action}] {each.path}: {each.problem}" for each in findings)
+    if outcome != case.expect:
+        return f"expected {case.expect}, got {outcome}{said}"
+    if case.rule and all(each.rule != case.rule for each in findings):
+        return f"expected a finding of {case.rule}{said}"
+    return None

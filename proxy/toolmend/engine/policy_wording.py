@@ -1,0 +1,14 @@
+"""Every text that a policy inserts, but for the placeholders of secrets.
+
+This is a stored format, as `wording` is: live conversations are bound to these exact bytes.
+"""
+
+from __future__ import annotations
+
+from toolmend.rules.base import quoted
+
+TOOL_LEFT_OUT = "[toolmend: a tool that the policy denies was left out here.]"
+
+
+def call_blocked(tool: str, reason: str) -> str:
+    return f"[toolmend: the policy blocked a call to {quoted(tool)}, so it did not run. {reason}]"
