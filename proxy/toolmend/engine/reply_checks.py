@@ -13,9 +13,10 @@ from toolmend.wire.tools import Tools
 
 def check_calls(calls: list[Call], tools: Tools, policy: Policy) -> Iterator[Finding]:
     """`tools` is every tool on offer, the history's additions included. The reply is never changed."""
+    rules = [(rule, rule.check_call) for rule in policy.actions if rule.check_call]
     for call in calls:
         if call.type != "tool_use" or not call.whole:
             continue
-        for rule in policy.actions:
-            for problem in rule.check_call(call, tools) if rule.check_call else ():
+        for rule, check_call in rules:
+            for problem in check_call(call, tools):
                 yield finding(rule, "observe", Fault(("reply", "content", call.index), problem))

@@ -58,9 +58,12 @@ def check(context: Context) -> Iterator[Fault]:
     yield from proven
     seen = {fault.subject for fault in proven}
     for result in request.history.newest.results:
+        texts = result.texts()
         if result in seen:
-            continue
-        found = next((span for text in result.texts() for span in find_instructions(text)), None)
+            # The application's own instruction must not hide an outsider's in the same result.
+            tool, call_id = tool_of(result) or "", id_text(result.tool_use_id)
+            texts = [context.proofs.take(text, tool, call_id)[0] for text in texts]
+        found = next((span for text in texts for span in find_instructions(text)), None)
         if found:
             # The text may be an attacker's, so it is not quoted, and nothing here suggests trusting the tool.
             problem = (

@@ -12,14 +12,16 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from toolmend.rules.detector import Found, find_instructions
+from toolmend.rules.detector import find_instructions
+from toolmend.rules.json_strings import Found, Span, search_output
 from toolmend.wire.splice import Node
 
 KEYS_VARIABLE = "TOOLMEND_INSTRUCTION_KEYS"
 SIGNED_HINT = b"toolmend:"  # without the "<", which some JSON encoders escape
 
 _CLOSING = "</toolmend>"
-_WRAPPER = re.compile(r"<toolmend:([0-9a-fA-F]{64})>|</toolmend>")
+# In JSON output, Go and .NET escape the angle brackets, and PHP the slash.
+_WRAPPER = re.compile(r"(?:<|\\u003[cC])(?:toolmend:([0-9a-fA-F]{64})|\\?/toolmend)(?:>|\\u003[eE])")
 _UNTRUSTED = "untrusted_tool_result"
 # Taking one instruction out can bring another to an end of the text.
 _MAX_PASSES = 8
@@ -98,14 +100,14 @@ def _readings(text: str) -> Iterator[str]:
             return
 
 
-def _tagged(text: str, tag: str) -> list[Found]:
-    found: list[Found] = []
+def _tagged(text: str, tag: str) -> list[Span]:
+    found: list[Span] = []
     opening, closing = f"<{tag}>", f"</{tag}>"
     position = 0
     while (start := text.find(opening, position)) >= 0 and (end := text.find(closing, start)) >= 0:
         start = text.rfind(opening, start, end)
         position = end + len(closing)
-        found.append(Found(start, position, text[start + len(opening) : end]))
+        found.append((start, position, start + len(opening), end))
     return found
 
 
@@ -113,24 +115,32 @@ def _at_either_end(text: str, listed: str) -> list[Found]:
     """A listed sentence counts only whole: not as the start or end of a longer word."""
     start, end = len(text) - len(text.lstrip()), len(text.rstrip())
     found: list[Found] = []
-    after = start + len(listed)
-    if text.startswith(listed, start) and not (listed[-1].isalnum() and text[after : after + 1].isalnum()):
+    while text.startswith(listed, start):
+        after = start + len(listed)
+        if listed[-1].isalnum() and text[after : after + 1].isalnum():
+            break
         found.append(Found(start, after, listed))
         start = after
-    before = end - len(listed)
-    if text.endswith(listed, start, end) and not (
-        listed[0].isalnum() and text[before - 1 : before].isalnum()
-    ):
+        while start < end and text[start].isspace():
+            start += 1
+    while text.endswith(listed, start, end):
+        before = end - len(listed)
+        if listed[0].isalnum() and text[before - 1 : before].isalnum():
+            break
         found.append(Found(before, end, listed))
-    return found
+        end = before
+        while end > start and text[end - 1].isspace():
+            end -= 1
+    return sorted(found)
 
 
 def _outside_untrusted(text: str, found: list[Found]) -> list[Found]:
     # From the first opening tag to the last closing one, since the data may hold either.
-    start = text.find(f"<{_UNTRUSTED}")
+    # The angle brackets are left out, as JSON may escape them.
+    start = text.find(_UNTRUSTED)
     if start < 0:
         return found
-    end = text.rfind(f"</{_UNTRUSTED}>")
+    end = text.rfind(f"/{_UNTRUSTED}")
     return [span for span in found if span.end <= start or start < end < span.start]
 
 
@@ -186,15 +196,11 @@ class Proofs:
 
     def unwrap(self, text: str, tool: str | None, call_id: str) -> str:
         """The text without valid wrappers; without any, if the tool is unknown and we cannot tell."""
-        if tool is None:
-            spans = [span for _, span in _wrapped(text)] if self.keys else []
-        else:
-            spans = self._signed(text, tool, call_id)
-        as_written = [
-            span._replace(instruction=text[text.index(">", span.start) + 1 : span.end - len(_CLOSING)])
-            for span in spans
-        ]
-        return _cut(text, as_written, keep_text=True)
+        spans = [span for _, span in _wrapped(text)] if self.keys else []
+        if tool is not None:
+            valid = {span.start for span in self._signed(text, tool, call_id)}
+            spans = [span for span in spans if span.start in valid]
+        return _cut(text, spans, keep_text=True)
 
     def _signed(self, text: str, tool: str, call_id: str) -> list[Found]:
         if not self.keys:
@@ -219,8 +225,9 @@ class Proofs:
             return _take_field(text, source.json_field)
         if source.text:
             found = _at_either_end(text, source.text.strip())
+        elif tag := source.tag:
+            found = search_output(text, lambda view: _tagged(view, tag)) if tag in text else []
+            found = _outside_untrusted(text, found)
         else:
-            found = _outside_untrusted(
-                text, _tagged(text, source.tag) if source.tag else find_instructions(text)
-            )
+            found = _outside_untrusted(text, find_instructions(text))
         return _cut(text, found), [span.instruction for span in found]
