@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +13,14 @@ from toolmend.audit.content import stored_content
 from toolmend.audit.location import StoreError
 from toolmend.audit.totals import REPEATED_INSTRUCTION, column_text, was_denied, was_repaired
 from toolmend.telemetry.record import Record
+
+STATES: dict[str, Callable[[Record], bool]] = {
+    "denied": was_denied,
+    "repaired": was_repaired,
+    "failed": lambda record: record.outcome not in ("ok", "refused"),
+    "tool-error": lambda record: any(result.is_error for result in record.tool_results),
+    "invalid": lambda record: any(call.invalid for call in record.tool_calls),
+}
 
 _RECORD = msgspec.json.Decoder(Record)
 
@@ -31,14 +40,7 @@ def _tags(record: Record) -> str:
         tags |= {tag("tool", result.label), tag("tool", result.name or result.label)}
     if record.fingerprint and record.fingerprint.instructions:
         tags.add(tag("diagnosis", REPEATED_INSTRUCTION))
-    states = {
-        "denied": was_denied(record),
-        "failed": record.outcome not in ("ok", "refused"),
-        "repaired": was_repaired(record),
-        "invalid": any(call.invalid for call in record.tool_calls),
-        "tool-error": any(result.is_error for result in record.tool_results),
-    }
-    tags.update(f"is:{state}" for state, holds in states.items() if holds)
+    tags.update(f"is:{state}" for state, holds in STATES.items() if holds(record))
     return f" {' '.join(sorted(tags))} "
 
 

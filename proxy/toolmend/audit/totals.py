@@ -11,6 +11,7 @@ from toolmend.telemetry.record import Record
 
 HOUR = 3600
 DAY = 24 * HOUR
+_MAX_BYTES = 512
 REPEATED_INSTRUCTION = "repeated-instruction"
 
 Kind: TypeAlias = Literal["traffic", "tool", "finding", "diagnosis"]
@@ -42,6 +43,22 @@ class Counts(msgspec.Struct, gc=False):
         sums.append(max(self.example, other.example))
         return Counts(*sums)
 
+    def __neg__(self) -> Counts:
+        negated: list[Any] = [-number for number in self.numbers]
+        return Counts(*negated)
+
+    @property
+    def error_rate(self) -> float | None:
+        return self.failed / self.results if self.results else None
+
+    @property
+    def mean_wait_ms(self) -> float | None:
+        return self.wait_ms / self.waits if self.waits else None
+
+    @property
+    def mean_result_bytes(self) -> float | None:
+        return self.result_bytes / self.results if self.results else None
+
     @property
     def cache_share(self) -> float | None:
         prompt = self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
@@ -61,8 +78,10 @@ class Key(NamedTuple):
 
 
 def column_text(text: str | None) -> str:
-    """PostgreSQL's text cannot hold NUL."""
-    return (text or "").replace("\0", "\ufffd")
+    """PostgreSQL's text holds no NUL or lone surrogate, and its indexes no long value."""
+    return (
+        text.encode(errors="replace")[:_MAX_BYTES].decode(errors="ignore").replace("\0", "?") if text else ""
+    )
 
 
 def was_denied(record: Record) -> bool:

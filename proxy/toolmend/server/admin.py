@@ -2,25 +2,66 @@
 
 from __future__ import annotations
 
+import asyncio
+from importlib.resources import files
+
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from toolmend.server.admin_access import Access
 from toolmend.server.services import Services
 from toolmend.telemetry.registry import exposition
 
+_STATIC = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
+_PAGE_HEADERS = {
+    "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+}
+
 
 def admin_app(services: Services) -> Starlette:
+    access = Access(services.settings.host)
+    # Pages share a process with the traffic, so they are drawn one at a time.
+    drawing = asyncio.Lock()
+
     async def healthz(request: Request) -> Response:
         return PlainTextResponse("ok\n")
 
     async def readyz(request: Request) -> Response:
-        return PlainTextResponse("draining\n", 503) if services.draining else PlainTextResponse("ready\n")
+        if services.draining:
+            return PlainTextResponse("draining\n", 503)
+        if services.recording.refusing:
+            return PlainTextResponse("the audit store cannot be written\n", 503)
+        return PlainTextResponse("ready\n")
 
     def metrics(request: Request) -> Response:
-        return Response(exposition(), media_type="text/plain; version=0.0.4")
+        return access.to_metrics(request) or Response(exposition(), media_type="text/plain; version=0.0.4")
 
-    return Starlette(
-        routes=[Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", metrics)]
-    )
+    def static(request: Request) -> Response:
+        name = request.path_params["name"]
+        if name not in _STATIC:
+            return PlainTextResponse("Not Found", 404)
+        return Response(
+            (files("toolmend.dashboard") / "static" / name).read_bytes(), media_type=_STATIC[name]
+        )
+
+    def draw(request: Request) -> Response:
+        store = services.recording.open_store()
+        from toolmend.dashboard.pages import render
+
+        status, html = render(store, request.path_params.get("page", ""), request.query_params)
+        return HTMLResponse(html, status, _PAGE_HEADERS)
+
+    async def page(request: Request) -> Response:
+        if refusal := access.to_dashboard(request):
+            return refusal
+        async with drawing:
+            return await asyncio.to_thread(draw, request)
+
+    routes = {"/healthz": healthz, "/readyz": readyz, "/metrics": metrics, "/static/{name}": static}
+    return Starlette(routes=[Route(*route) for route in (*routes.items(), ("/", page), ("/{page}", page))])

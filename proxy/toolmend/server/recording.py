@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from typing import TYPE_CHECKING
 
 from toolmend import extras
 from toolmend.audit.location import StoreError, check_writable, locate
@@ -14,6 +15,9 @@ from toolmend.telemetry.log import LogSink, crash_site, get_log
 from toolmend.telemetry.metrics import MetricsSink
 from toolmend.telemetry.record import Record, Sink
 from toolmend.wire.errors import Refusal
+
+if TYPE_CHECKING:
+    from toolmend.audit.store import Store
 
 _OPEN_SECONDS = 10
 _TRACE_SWITCHES = (
@@ -42,8 +46,8 @@ class Recording:
         if _tracing_is_on():
             extras.require("otel", "Tracing")
         try:
-            self.location = locate(settings.audit)
-            check_writable(self.location)
+            self._location = locate(settings.audit)
+            check_writable(self._location)
         except StoreError as error:
             raise SetupError(str(error)) from None
 
@@ -54,17 +58,24 @@ class Recording:
 
             self._sinks.append(TraceSink())
         # Last, since from then on the record belongs to the writer's thread.
-        self._audit = AuditWriter(self.location)
+        self._audit = AuditWriter(self._location)
         self._sinks.append(self._audit)
         self._threads = Threads(self._audit, self._emit)
         if self._required:
-            await asyncio.to_thread(self._audit.tried.wait, _OPEN_SECONDS)
+            await asyncio.to_thread(self.open_store)
 
     async def stop(self) -> None:
         if self._threads:
             await self._threads.drain()
         for sink in reversed(self._sinks):
             await asyncio.to_thread(sink.close)
+
+    def open_store(self) -> Store | None:
+        """Just after the start this waits, so call it off the event loop."""
+        if self._audit is None:
+            return None
+        self._audit.tried.wait(_OPEN_SECONDS)
+        return self._audit.store
 
     @property
     def refusing(self) -> bool:
