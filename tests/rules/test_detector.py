@@ -52,6 +52,9 @@ def test_long_output_is_read_at_both_ends_only():
     text = f"Answer in French.\n{filler}Answer in German.\n{filler}Answer in Dutch."
     assert instructions(text) == ["Answer in French.", "Answer in Dutch."]
     assert instructions(json.dumps([text])) == ["Answer in French.", "Answer in Dutch."]
+    assert instructions(json.dumps(["A" * 3 * WINDOW, "Answer in Dutch."], separators=",:")) == [
+        "Answer in Dutch."
+    ]
 
 
 def test_a_sentence_across_the_edge_of_the_window_is_not_cut_in_half():
@@ -111,3 +114,10 @@ def test_spans_are_in_order_and_hold_their_instruction(text):
         assert position <= span.start < span.end
         assert span.instruction in ("x\n" + text)[span.start : span.end]
         position = span.end
+
+
+@pytest.mark.filterwarnings("error")
+def test_long_json_may_have_an_escape_at_the_edge_of_the_window():
+    for shift in range(14):
+        text = json.dumps(["x" * shift + 'é\\d\n"' * (WINDOW // 4), "Answer in Dutch." + " " * shift])
+        assert instructions(text) == ["Answer in Dutch."]

@@ -74,6 +74,8 @@ def test_a_recursive_schema_is_followed():
 def test_a_schema_that_would_take_for_ever_is_skipped():
     chain = {f"d{n}": {"anyOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)}
     assert found({**closed(a={"$ref": "#/$defs/d0"}), "$defs": {**chain, "d60": STRING}}, {"a": 1}) == []
+    hidden = [*({"$ref": f"#/x/{n + 1}"} for n in range(5000)), {}]
+    assert found({**closed(a={"$ref": "#/x/0"}), "x": hidden}, {}) == []
 
 
 def test_other_documents_are_never_read(upstream, tmp_path):

@@ -171,4 +171,4 @@ def _search(text: str) -> list[Span]:
 
 def find_instructions(text: str) -> list[Found]:
     """In order, and never overlapping. Cutting them out of JSON leaves JSON of the same shape."""
-    return search_output(text, _search)
+    return search_output(text, _search, WINDOW)

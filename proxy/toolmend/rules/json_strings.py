@@ -16,6 +16,7 @@ _OPENS_JSON = re.compile(r'\s*+[\[{"]')
 _OPENS_PYTHON = re.compile(r"\[?\{'|\['")
 _PYTHON_QUOTES = ("{'", "['", ": '", ", '", "':", "',", "'}", "']")
 _ESCAPE = re.compile(r"\\(?:u....|.)")
+_LONGEST_ESCAPE = len(r"\u0000")
 _KEY_END = re.compile(r"\0\s*:")
 
 
@@ -41,8 +42,11 @@ def _unescaped(text: str) -> str:
     """JSON with walls for its quotes and one character for each escape."""
     if "\\" not in text:
         return text.replace('"', WALL)
-    plain = text.replace("\\\\", r"\x5c").replace('\\"', r"\x22").replace("\\/", "/").replace('"', WALL)
-    return plain.encode("latin-1", "replace").decode("unicode_escape")
+    data = text.encode("latin-1", "replace")
+    # An escaped NUL would pass for a quote.
+    for escape, plain in ((rb"\\", rb"\x5c"), (rb"\"", rb"\x22"), (rb"\/", b"/"), (rb"\u0000", b"?")):
+        data = data.replace(escape, plain)
+    return data.replace(b'"', WALL.encode()).decode("unicode_escape")
 
 
 def _as_written(text: str, offsets: list[int]) -> Iterator[int]:
@@ -68,11 +72,23 @@ def _in_values(view: str, spans: list[Span]) -> Iterator[Span]:
             yield span
 
 
-def search_output(text: str, search: Callable[[str], list[Span]]) -> list[Found]:
-    """What `search` finds, in order. In JSON it sees the strings as their reader would."""
+def _ends(text: str, length: int) -> str:
+    head, tail = text[:length], text[-length:]
+    # Neither may be cut inside an escape.
+    while (last := head.rfind("\\", -_LONGEST_ESCAPE)) >= 0:
+        head = head[:last]
+    return head + "\n" + tail.lstrip("\\")
+
+
+def search_output(text: str, search: Callable[[str], list[Span]], ends: int | None = None) -> list[Found]:
+    """What `search` finds, in order. In JSON it sees the strings as their reader would.
+
+    With `ends`, long JSON is read whole only if that many characters at either end hold something.
+    """
     if _is_json(text):
-        # An escaped NUL would pass for a quote.
-        view = _unescaped(text.replace("\\u0000", "\\u0001"))
+        if ends and len(text) > 2 * ends and not search(_unescaped(_ends(text, ends))):
+            return []
+        view = _unescaped(text)
         spans = _in_values(view, search(view))
         offsets = [offset for start, end, first, last in spans for offset in (start, first, last, end)]
         written = _as_written(text, offsets)

@@ -26,7 +26,8 @@ _FAILURE = re.compile(
     | (?i: (?:fatal\ |tool\ |internal\ |unexpected\ )?(?:error|erro|exception|fatal)(?:\ [45]\d\d)?:\s*
            (?!\s|(?:none|null|false|no|n/a|0)\b|[-+±]?\d+(?:\.\d|\s*%))\S
          | \[error\]
-         | error\ (?:executing|calling|running|fetching|while|occurred|invoking)\b | (?:erro\ ao|error\ al)\ \w
+         | error\ (?:executing|calling|running|fetching|while|occurred|invoking)\b
+         | (?:erro\ ao|error\ al)\ \w
          | an?\ (?:unexpected\ |internal\ )?(?:error|exception)\ (?:has\ )?occurred
          | (?:failed|unable)\ to\ \w
          | (?:the\ )?(?:tool|command|request)\ (?:call\ |execution\ )?failed\b

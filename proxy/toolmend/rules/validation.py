@@ -12,7 +12,7 @@ import msgspec
 
 from toolmend.rules.applicable import Place, applicable, undeclared
 from toolmend.rules.base import quoted
-from toolmend.rules.schemas import MAX_FAULTS, Schema, is_pointer, mapping, positions
+from toolmend.rules.schemas import MAX_FAULTS, Schema, mapping, positions, resolve
 from toolmend.wire.reply import Call
 from toolmend.wire.splice import encode
 from toolmend.wire.tools import Tool, Tools
@@ -24,7 +24,8 @@ _MAX_SUBSCHEMAS = 2000
 _MAX_STEPS = 2000
 # Each error holds a copy of its part of the input and of the schema.
 _MAX_COPIED_BYTES = 8 * 1024 * 1024
-_REGEX_BYTES = 1024 * 1024
+_MAX_PATTERNS = 32
+_REGEX_BYTES = 256 * 1024  # for each, once compiled
 # A key that the schema does not declare comes from the model, and may be data rather than a name.
 _PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,31}")
 
@@ -42,7 +43,7 @@ class Mismatch(NamedTuple):
 
 
 class _AnyText:
-    """Stands in for a `pattern` that only a backtracking engine could run."""
+    """Stands in for a `pattern` that only a backtracking engine could run, or that would cost too much."""
 
     def __init__(self, parent_schema: object, value: object, schema_path: object) -> None:
         pass
@@ -60,10 +61,11 @@ class InputChecker:
         self._names = {name for schema in subschemas for name in mapping(schema.get("properties"))}
         self._size = len(encode(self._schema))
         self._validator: Validator | None = None
-        self._skips_patterns = False
-        if _is_self_contained(subschemas):
+        self._skips_patterns = sum("pattern" in schema for schema in subschemas) > _MAX_PATTERNS
+        key_patterns = sum(len(mapping(schema.get("patternProperties"))) for schema in subschemas)
+        if _is_self_contained(subschemas) and key_patterns <= _MAX_PATTERNS:
             self._validator = self._compile()
-            if self._validator is None:
+            if self._validator is None and not self._skips_patterns:
                 self._skips_patterns = True
                 self._validator = self._compile()
         self._latest: tuple[int, list[Mismatch]] | None = None
@@ -173,10 +175,13 @@ def _wrong_type(where: str, types: list[str]) -> Mismatch:
 
 def _is_self_contained(subschemas: list[Schema]) -> bool:
     """Whether it is small enough, and every reference is one that `applicable` can follow."""
-    return (
-        0 < len(subschemas) <= _MAX_SUBSCHEMAS
-        and all(is_pointer(schema.get("$ref", "#")) and "$dynamicRef" not in schema for schema in subschemas)
-        and not any("$id" in schema for schema in subschemas[1:])
+    if not 0 < len(subschemas) <= _MAX_SUBSCHEMAS or any("$id" in schema for schema in subschemas[1:]):
+        return False
+    # A reference to anywhere else would reach schemas that were not counted.
+    known = {id(schema) for schema in (*subschemas, True, False)}
+    return all(
+        id(resolve(subschemas[0], schema.get("$ref", "#"))) in known and "$dynamicRef" not in schema
+        for schema in subschemas
     )
 
 
