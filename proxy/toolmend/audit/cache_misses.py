@@ -85,5 +85,7 @@ def cache_miss(
     if lost <= 0:
         return None
     diagnosis = _cause(record, marks, previous, earlier)
+    if diagnosis.kind == "cache-unexplained" and any(call.server for call in previous.tool_calls):
+        return None  # its usage was the sum of several passes over the prompt
     diagnosis.tokens = lost
     return diagnosis

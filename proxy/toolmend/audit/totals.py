@@ -85,7 +85,8 @@ def column_text(text: str | None) -> str:
 
 
 def was_denied(record: Record) -> bool:
-    return record.outcome == "refused" or any(call.denied for call in record.tool_calls)
+    """The request was refused, or a call was kept from the client."""
+    return record.outcome == "refused" or any(each.action == "reject" for each in record.findings)
 
 
 def was_repaired(record: Record) -> bool:

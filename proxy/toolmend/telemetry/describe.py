@@ -93,6 +93,7 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
             denied=call.denied,
             invalid=f"reply.content.{call.index}" in faulted,
             bytes=len(call.input),
+            index=call.index,
         )
         for call in reply.calls
     ]

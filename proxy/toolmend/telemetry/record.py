@@ -32,6 +32,7 @@ class ToolCall(msgspec.Struct, omit_defaults=True):
     denied: bool = False
     invalid: bool = False  # it did not fit its tool's schema, or named no tool
     bytes: int = 0  # of its arguments
+    index: int = 0  # in the reply's content
 
     @property
     def label(self) -> str:

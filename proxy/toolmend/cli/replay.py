@@ -1,0 +1,134 @@
+"""`toolmend replay`"""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from toolmend.audit.export import printable
+from toolmend.audit.figures import counted
+from toolmend.audit.replay import Effect, Replay
+from toolmend.audit.search import Filters, in_order
+from toolmend.cli.check import MAX_FILE_BYTES
+from toolmend.cli.reading import Unusable, format_option, open_store, say, search_options, store_option
+from toolmend.cli.saved_requests import Saved, read_saved
+from toolmend.policy.loading import PolicyError, load_policy
+from toolmend.wire.errors import Refusal, Unreadable
+
+_COUNTS = ("replayed", "different", "refused", "changed", "denied_calls", "skipped", "unreadable")
+
+
+def _unreadable(replay: Replay, where: str, cause: object) -> None:
+    replay.counts["unreadable"] += 1
+    click.echo(printable(f"{where}: {cause}"), err=True)
+
+
+def _replay_file(replay: Replay, name: str, team: str | None) -> None:
+    shown = "stdin" if name == "-" else click.format_filename(name)
+    try:
+        with click.open_file(name, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Unusable(f"Cannot read {shown}: {error.strerror}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise Unusable(f"{shown} is over 1 GB; split it.")
+    for saved in read_saved(data):
+        where = f"{shown}:{saved.line}"
+        if not isinstance(saved, Saved):
+            _unreadable(replay, where, saved.cause)
+            continue
+        try:
+            replay.saved(where, saved.body, saved.kind, team)
+        except (Unreadable, Refusal) as error:
+            _unreadable(replay, where, f"not a Messages request: {error}")
+
+
+def _replay_store(replay: Replay, audit: str | None, filters: Filters) -> None:
+    with open_store(audit) as store, store.reading() as connection:
+        for stored in in_order(connection, filters, content=True):
+            try:
+                replay.stored(stored)
+            except (Unreadable, Refusal) as error:
+                _unreadable(replay, stored.record.request_id, error)
+    if replay.counts["skipped"] and not replay.counts["replayed"]:
+        raise Unusable(
+            "No content is stored for these exchanges. "
+            "Set `audit: {content: bodies}` in the live policy, or name a file of requests."
+        )
+
+
+def _ranked(replay: Replay) -> list[tuple[tuple[str, str], Effect]]:
+    return sorted(replay.effects.items(), key=lambda each: (-each[1].new - each[1].lifted, each[0]))
+
+
+def _print(replay: Replay, *, compared: bool) -> None:
+    counts = replay.counts
+    for (rule, action), effect in _ranked(replay):
+        changes = [f"{effect.new:,} new"] * bool(effect.new) + [f"{effect.lifted:,} no longer"] * bool(
+            effect.lifted
+        )
+        note = f" ({', '.join(changes) or 'as before'})" if compared else ""
+        say(f"{rule}={action}: {counted(effect.requests, 'request')}{note}", bold=bool(changes))
+        for where, finding in effect.examples:
+            say(f"    {where} {finding.path}: {finding.problem}")
+    say(
+        f"{counted(counts['replayed'], 'request')} replayed. This policy would refuse {counts['refused']:,}, "
+        f"change {counts['changed']:,} and deny {counted(counts['denied_calls'], 'call')}."
+    )
+    if compared:
+        say(f"{counts['different']:,} would go differently from how they went.")
+    if counts["skipped"]:
+        say(f"Skipped, since no content is stored: {counted(counts['skipped'], 'exchange')}.")
+
+
+def _as_json(replay: Replay) -> dict[str, Any]:
+    rules = [
+        {
+            "rule": rule,
+            "action": action,
+            "requests": effect.requests,
+            "new": effect.new,
+            "lifted": effect.lifted,
+            "examples": [
+                {"where": where, "path": each.path, "problem": each.problem}
+                for where, each in effect.examples
+            ],
+        }
+        for (rule, action), effect in _ranked(replay)
+    ]
+    return {name: replay.counts[name] for name in _COUNTS} | {"rules": rules}
+
+
+@click.command("replay")
+@click.argument("files", nargs=-1)
+@click.option("--policy", "policy_file", required=True, metavar="FILE", help="The candidate policy.")
+@store_option
+@search_options
+@format_option("text", "json")
+def command(files: tuple[str, ...], policy_file: str, audit: str | None, form: str, **filters: Any) -> None:
+    """Show what a policy would have changed or denied. Nothing is sent anywhere.
+
+    It runs on the content in the audit store or, if FILES are named, on the requests in them,
+    as `check` reads them. With files, --team judges them as that team's.
+    """
+    try:
+        policy = load_policy(policy_file)
+    except PolicyError as error:
+        raise Unusable(str(error)) from None
+    replay, team = Replay(policy), filters["team"]
+    if not files:
+        _replay_store(replay, audit, Filters(**filters))
+    elif Filters(**filters) != Filters(team=team):
+        raise Unusable("Only --team applies to files; the other filters are for the audit store.")
+    elif team is not None and team not in policy.file.teams:
+        raise Unusable(f"The policy has no team named {printable(team)}.")
+    for name in files:
+        _replay_file(replay, name, team)
+    if form == "json":
+        click.echo(json.dumps(_as_json(replay), indent=2))
+    else:
+        _print(replay, compared=not files)
+    sys.exit(2 if replay.counts["unreadable"] else 0)
