@@ -113,6 +113,4 @@ def diff(old: Path, new: Path) -> None:
     if after.drops_thinking:
         _say("With `thinking_mismatch: drop_block`, the API drops that thinking and goes on.")
     else:
-        _say(
-            "Current models then give a 400. To go on without that thinking, set `thinking_mismatch: drop_block`."
-        )
+        _say("Current models then give a 400. To go on instead, set `thinking_mismatch: drop_block`.")

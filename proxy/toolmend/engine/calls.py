@@ -14,7 +14,7 @@ from toolmend.policy.names import tool_names
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted
 from toolmend.wire.reply import Call, Reply
-from toolmend.wire.request import Request
+from toolmend.wire.request import Request, replace_lone_surrogates
 
 MAX_INPUT_BYTES = 4 * 1024 * 1024
 TOO_LARGE = "Its input is too large to be checked."
@@ -40,7 +40,7 @@ def _arguments(text: bytes) -> dict[str, Any]:
     if b"\\u0000" in text and _NUL.search(text):
         raise ConditionFailed("the input holds a NUL character")
     try:
-        return _ARGUMENTS.decode(text or b"{}")
+        return _ARGUMENTS.decode(replace_lone_surrogates(text)[0] or b"{}")
     except (ValueError, RecursionError):
         raise ConditionFailed("the input is not a whole JSON object") from None
 

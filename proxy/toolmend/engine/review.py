@@ -66,10 +66,10 @@ def _mend(verdict: Verdict, policy: Policy, found: list[Decided], prefix: Path) 
     return refusal_for(400, rejected) if rejected else None
 
 
-def refusal_for(status: int, rejected: list[Finding]) -> Refusal:
+def refusal_for(status: int, rejected: list[Finding], retry_after: int | None = None) -> Refusal:
     shown = " ".join(f"[{each.rule}] {each.path}: {each.message}" for each in rejected[:_SHOWN_IN_REFUSAL])
     more = len(rejected) - _SHOWN_IN_REFUSAL
-    return Refusal(status, f"{shown} ({more} more.)" if more > 0 else shown)
+    return Refusal(status, f"{shown} ({more} more.)" if more > 0 else shown, retry_after=retry_after)
 
 
 def _detect(verdict: Verdict, policy: Policy) -> list[Decided]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final
 
 from toolmend.engine.control import Breach, Ruling
@@ -14,6 +15,7 @@ from toolmend.wire.splice import Path
 from toolmend.wire.strings import paths_of
 
 _DEPTH = 12
+_SIGNATURE = re.compile(rb"toolmend:[0-9a-fA-F]{64}")
 _ACTIONS: Final[dict[str, Done]] = {"redact": "fix", "reject": "reject", "observe": "observe"}
 _CONTENT_FIELDS = ("messages", "system", "tools")
 # These are addressed to the API: credentials for MCP servers, and tokens and ids that it issued.
@@ -73,6 +75,12 @@ def _exempt(request: Request, path: Path, key: str | None) -> bool:
     return key is None or key in _IDENTIFIERS or path[-2:] == ("source", "url")
 
 
+def _in_signature(body: bytes, secret: Secret) -> bool:
+    """An operator's pattern for hex could match a signed instruction's wrapper, which the repair removes."""
+    found = _SIGNATURE.search(body, max(secret.start - 80, 0), secret.start + 80)
+    return found is not None and found.start() <= secret.start and secret.end <= found.end()
+
+
 def _place(path: Path) -> Path:
     """Deeper keys are the application's own, and could be the secret."""
     if path[:1] and path[0] in _CONTENT_FIELDS:
@@ -91,7 +99,7 @@ def find_secrets(request: Request, policy: Policy) -> Ruling:
     breaches: dict[Breach, None] = {}
     action = _ACTIONS[policy.secrets]
     for secret, (path, key) in zip(found, places, strict=True):
-        if not _exempt(request, path, key):
+        if not (_exempt(request, path, key) or (policy.proofs.keys and _in_signature(request.body, secret))):
             secrets.append(secret)
             problem = f"This holds a secret ({secret.kind}). Keep it out of the request, and rotate it."
             breaches[Breach("secret", action, _place(path), problem)] = None

@@ -19,7 +19,7 @@ from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted
 from toolmend.wire.blocks import Block
 from toolmend.wire.request import Request
-from toolmend.wire.server_tools import callable_names, family, runs_code
+from toolmend.wire.server_tools import callable_names, runs_code
 from toolmend.wire.splice import Edit, Path, encode
 from toolmend.wire.tool_changes import ToolChange, definitions, objects, tool_changes
 from toolmend.wire.tools import Tool
@@ -187,10 +187,11 @@ class _Removal:
                 self._refuse(call.path, name, "and this call is still waiting to run")
         if self._code_gone and (waiting := [call for call in history.rounds[-1].calls if call.programmatic]):
             self._refuse(waiting[0].path, "code_execution", "and code is waiting for this call")
-        if any(family(str(each.get("type"))) == "wait" for each in self._removed.values()):
-            running = next((result for result in history.results if result.status == "running"), None)
-            if running:
-                self._refuse(running.path, "wait", "which the API needs once a result has been `running`")
+        for result in history.results if self._removed else ():
+            if result.status == "running":
+                needed = ("wait", str(result.call and result.call.name))
+                if name := next((each for each in needed if each in self._removed), ""):
+                    self._refuse(result.path, name, "which the API needs once this result is `running`")
 
     def _settings(self) -> None:
         node, choice = self._request.node, self._request.fields.tool_choice

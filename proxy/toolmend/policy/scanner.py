@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from toolmend.policy.secret_kinds import BUILT_IN, placeholder
-from toolmend.wire.strings import Unescaped, replaced, string_bounds
+from toolmend.wire.strings import origins, replaced, string_bounds, unescape
 
 # A tool's output is often JSON in a string, and that JSON can hold more.
 _ESCAPE_LEVELS = 4
@@ -28,16 +28,22 @@ class Secret(NamedTuple):
     kind: str
 
 
-@lru_cache(1024)
-def compile_pattern(pattern: str) -> Any:
-    """`^` and `$` are the ends of a line. Raises `ValueError`."""
+def _options() -> Any:
     import re2
 
     options = re2.Options()
     options.log_errors = False
     options.max_mem = 32 * 1024 * 1024
+    return options
+
+
+@lru_cache(1024)
+def compile_pattern(pattern: str) -> Any:
+    """`^` and `$` are the ends of a line. Raises `ValueError`."""
+    import re2
+
     try:
-        return re2.compile(b"(?m)" + pattern.encode(), options)
+        return re2.compile(b"(?m)" + pattern.encode(), _options())
     except re2.error as error:
         raise ValueError(error.args[0].decode(errors="replace").replace("(?m)", "", 1)) from None
 
@@ -61,8 +67,15 @@ class Scanner:
         return _any_of([_NEEDLESS_ESCAPE, *(kind.hint for kind in BUILT_IN.values())])
 
     @cached_property
-    def _any(self) -> Any:
-        return _any_of(pattern for _, pattern in self._patterns)
+    def _set(self) -> Any:
+        """Says in one pass which patterns match a text."""
+        import re2
+
+        patterns = re2.Set.SearchSet(_options())
+        for _, pattern in self._patterns:
+            patterns.Add(f"(?m){pattern}")
+        patterns.Compile()
+        return patterns
 
     @cached_property
     def _placeholders(self) -> re.Pattern[bytes]:
@@ -107,18 +120,13 @@ class Scanner:
     def in_string(self, escaped: bytes) -> list[Secret]:
         """The secrets in what stands between a JSON string's quotes. Overlapping ones are joined."""
         found: list[Secret] = []
-        levels: list[Unescaped] = []
-        text = escaped
-        for _ in range(_ESCAPE_LEVELS):
-            level = Unescaped(text)
-            if levels and level.text == text:
-                break
-            levels.append(level)
-            text = level.text
-            for start, end, kind in self._in_text(text):
-                for each in reversed(levels):
-                    start, end = each.origin(start), each.origin(end)
-                found.append(Secret(start, end, kind))
+        levels = [escaped, unescape(escaped)]
+        while len(levels) <= _ESCAPE_LEVELS and (deeper := unescape(levels[-1])) != levels[-1]:
+            levels.append(deeper)
+        while len(levels) > 1:
+            found += self._in_text(levels.pop())
+            origin = origins(levels[-1], {offset for secret in found for offset in secret[:2]})
+            found = [Secret(origin[start], origin[end], kind) for start, end, kind in set(found)]
         joined: list[Secret] = []
         for secret in sorted(found):
             if joined and secret.start < joined[-1].end:
@@ -128,11 +136,13 @@ class Scanner:
         return joined
 
     def _in_text(self, text: bytes) -> Iterator[Secret]:
-        if not self._any.search(text):
+        matching = self._set.Match(text)
+        if not matching:
             return
         # A pattern may match part of a placeholder, and redacting twice must change nothing.
         taken = [match.span() for match in self._placeholders.finditer(text)]
-        for number, (kind, source) in enumerate(self._patterns):
+        for number in matching:
+            kind, source = self._patterns[number]
             pattern = compile_pattern(source)
             group = pattern.groups if number < len(BUILT_IN) else 0
             for match in pattern.finditer(text):

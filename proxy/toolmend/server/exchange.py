@@ -100,11 +100,12 @@ class Exchange:
         self._delivery = Delivery(self._route, self._policy, self.record)
         self._enforce(403, list(check_access(self._route, self._headers, caller, self._policy)))
 
-    def _enforce(self, status: int, findings: list[Finding]) -> None:
+    def _enforce(self, status: int, findings: list[Finding], retry_after: int | None = None) -> None:
         if findings:
             add_findings(self.record, findings)
             if rejected := [each for each in findings if each.action == "reject"]:
-                raise refusal_for(status, rejected)
+                self.record.findings = withdrawn(self.record.findings)
+                raise refusal_for(status, rejected, retry_after)
 
     async def _request_body(self) -> SentOnce | AsyncIterator[bytes] | None:
         kind = self._route.kind
@@ -166,21 +167,10 @@ class Exchange:
 
     async def _admit(self) -> None:
         self._services.recording.admit()
-        policy = self._policy
-        if not policy.limited:
-            return
-        spends_tokens = self._route.kind in ("messages", "batch")
-        if exceeded := await self._services.limiter.admit(policy, spends_tokens=spends_tokens):
-            problem = (
-                f"The limit of {exceeded.limit} is reached. Try again in {exceeded.retry_after} seconds."
-            )
-            if policy.enforcing:
-                self.record.findings = withdrawn(self.record.findings)
-            add_findings(
-                self.record, [Finding("limit", "reject" if policy.enforcing else "observe", "team", problem)]
-            )
-            if policy.enforcing:
-                raise Refusal(429, f"[limit] team: {problem}", retry_after=exceeded.retry_after)
+        if self._policy.limited:
+            spends_tokens = self._route.kind in ("messages", "batch")
+            if exceeded := await self._services.limiter.admit(self._policy, spends_tokens=spends_tokens):
+                self._enforce(429, [exceeded.finding(self._policy)], exceeded.retry_after)
 
     async def _forward(self, body: SentOnce | AsyncIterator[bytes] | None) -> None:
         settings, route = self._services.settings, self._route

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from prometheus_client import Counter
 
 from toolmend import extras
+from toolmend.engine.findings import Finding
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.schema import Limits
 from toolmend.policy.snapshot import Policy
@@ -35,6 +36,10 @@ ERRORS = Counter(
 class Exceeded(NamedTuple):
     limit: str
     retry_after: int
+
+    def finding(self, policy: Policy) -> Finding:
+        problem = f"The limit of {self.limit} is reached. Try again in {self.retry_after} seconds."
+        return Finding("limit", "reject" if policy.enforcing else "observe", "team", problem)
 
 
 class Limiter:

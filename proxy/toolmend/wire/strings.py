@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -14,13 +14,19 @@ from toolmend.wire.splice import Key, Path
 
 Span: TypeAlias = tuple[int, int]
 
-_ESCAPE = re.compile(
-    rb'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|["\\/bfnrt])'
-)
+_UNICODE = re.compile(rb"\\u(?:[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|[0-9a-fA-F]{4})")
+_ESCAPE = re.compile(rb'(?:\\["\\/bfnrt])++|' + _UNICODE.pattern)
 _STRUCTURE = re.compile(rb"[\[\]{},:]")
 _SHORT = {
-    b"\\" + bytes([name]): bytes([value]) for name, value in zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True)
+    b'\\"': b'"',
+    b"\\/": b"/",
+    b"\\b": b"\b",
+    b"\\f": b"\f",
+    b"\\n": b"\n",
+    b"\\r": b"\r",
+    b"\\t": b"\t",
 }
+_SET_ASIDE = b"\xff"  # never part of UTF-8
 
 
 def string_bounds(document: bytes) -> list[int]:
@@ -30,25 +36,41 @@ def string_bounds(document: bytes) -> list[int]:
     return bounds[:-1] if len(bounds) % 2 else bounds
 
 
-class Unescaped:
-    """Text with one level of JSON escapes undone, and the way back to offsets in the escaped text."""
+@lru_cache(4096)
+def _character(escape: bytes) -> bytes:
+    try:
+        return msgspec.json.decode(b'"%s"' % escape, type=str).encode()
+    except msgspec.DecodeError:
+        return b"?"  # half of a surrogate pair
 
-    def __init__(self, escaped: bytes) -> None:
-        self._ends = [0]  # of each escape, in `text`
-        self._shifts = [0]
-        self.text = _ESCAPE.sub(self._undo, escaped)
 
-    def _undo(self, escape: re.Match[bytes]) -> bytes:
-        try:
-            value = _SHORT.get(escape[0]) or msgspec.json.decode(b'"%s"' % escape[0], type=str).encode()
-        except msgspec.DecodeError:
-            value = b"?"  # half of a surrogate pair
-        self._shifts.append(self._shifts[-1] + len(escape[0]) - len(value))
-        self._ends.append(escape.end() - self._shifts[-1])
-        return value
+def unescape(text: bytes) -> bytes:
+    """Undo one level of JSON escapes. What is not an escape stays, so the text need not be JSON."""
+    if b"\\" not in text:
+        return text
+    text = text.replace(b"\\\\", _SET_ASIDE)
+    for escape, value in _SHORT.items():
+        text = text.replace(escape, value)
+    return _UNICODE.sub(lambda escape: _character(escape[0]), text).replace(_SET_ASIDE, b"\\")
 
-    def origin(self, offset: int) -> int:
-        return offset + self._shifts[bisect_right(self._ends, offset) - 1]
+
+def origins(escaped: bytes, offsets: Iterable[int]) -> dict[int, int]:
+    """Where these offsets in `unescape(escaped)` lie in `escaped`."""
+    found = {}
+    escapes = _ESCAPE.finditer(escaped)
+    escape, shift = next(escapes, None), 0
+    for offset in sorted(offsets):
+        inside = 0
+        while escape and escape.start() - shift < offset:
+            start, end = escape.span()
+            length = end - start
+            kept = len(_character(escape[0])) if escaped.startswith(b"\\u", start) else length // 2
+            if offset < start - shift + kept:  # within a run of two-byte escapes
+                inside = offset - (start - shift)
+                break
+            escape, shift = next(escapes, None), shift + length - kept
+        found[offset] = offset + shift + inside
+    return found
 
 
 def paths_of(document: bytes, offsets: Sequence[int], depth: int) -> Iterator[tuple[Path, str | None]]:
@@ -83,11 +105,14 @@ def paths_of(document: bytes, offsets: Sequence[int], depth: int) -> Iterator[tu
             return
 
 
+_key = msgspec.json.Decoder(str).decode
+
+
 def _step(document: bytes, step: int | Span) -> Key:
     # No key that matters is this long, even with every letter escaped.
     if isinstance(step, int):
         return step
-    return msgspec.json.decode(document[step[0] : step[1]], type=str) if step[1] - step[0] < 256 else "…"
+    return _key(document[step[0] : step[1]]) if step[1] - step[0] < 256 else "…"
 
 
 def replaced(document: bytes, edits: Iterable[tuple[int, int, bytes]]) -> bytes:
