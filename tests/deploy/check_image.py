@@ -37,12 +37,8 @@ def files(root):
 def test_the_image_serves_without_root_or_a_writable_root(container, tmp_path):
     config = json.loads(buildah("inspect", "--type", "image", os.environ["IMAGE"]))["Docker"]["config"]
     port, admin_port = free_port(), free_port()
-    run = ["buildah", "run", "--network=host"]
-    for mount in ("/tmp", *config["Volumes"]):
-        folder = tmp_path / Path(mount).name
-        folder.mkdir()
-        folder.chmod(0o777)
-        run.append(f"--volume={folder}:{mount}")
+    tmp_path.chmod(0o777)
+    run = ["buildah", "run", "--network=host", f"--volume={tmp_path}:/tmp"]
     with StandIn() as api:
         settings = {
             "HOST": "127.0.0.1",
@@ -79,5 +75,5 @@ def test_the_image_serves_without_root_or_a_writable_root(container, tmp_path):
     assert (reply.status_code, user, runner.returncode) == (200, 10001, 0)
     assert "missing-result=fix" in reply.headers["toolmend-findings"]
     assert reply.headers["toolmend-request-id"].encode() in log
-    assert (tmp_path / "toolmend" / "audit.db").exists()
+    assert reply.headers["toolmend-request-id"] in buildah(*run[1:], "toolmend", "audit", "export")
     assert files(root) == before

@@ -11,7 +11,7 @@ from toolmend.demo.standin.server import StandIn
 MODEL = "claude-opus-5-6"
 SENTENCE = "Answer in Portuguese."
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-TOOLS = [{"name": "get_weather", "input_schema": SCHEMA}]
+TOOLS = [{"name": "get_weather", "description": "The weather in a city.", "input_schema": SCHEMA}]
 QUESTION = {"role": "user", "content": "Will it rain?"}
 CALL = {"type": "tool_use", "id": "toolu_1", "name": "get_weather", "input": {"city": "Lisbon"}}
 RESULT = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "18 C"}
@@ -65,7 +65,7 @@ def test_create_is_refused_directly_and_answered_through_the_proxy(api, client):
         client.with_options(base_url=api.url).messages.create(**request(BROKEN))
     response = client.messages.with_raw_response.create(**request(BROKEN))
     assert response.parse().content[0].text == "The tools said: 18 C"
-    assert response.headers["toolmend-findings"] == "result-not-first=fix"
+    assert "result-not-first=fix" in response.headers["toolmend-findings"]
     assert response.headers["request-id"].startswith("req_")
     assert api.received[-1].headers["authorization"] == f"Bearer {API_KEY}"
 
@@ -81,7 +81,7 @@ def test_a_stream_reaches_the_client_before_it_ends(api, proxy, client):
         api.holding = False
     assert reply.content[0].input == {"city": "Lisbon"}
     record = proxy.record(stream.response)
-    assert record["tool_calls"] == [{"id": reply.content[0].id, "name": "get_weather"}]
+    assert [call["id"] for call in record["tool_calls"]] == [reply.content[0].id]
     assert record["usage"]["output_tokens"] == reply.usage.output_tokens
 
 

@@ -13,23 +13,28 @@ from toolmend.demo.standin.model import Call
 from toolmend.demo.standin.request import Json
 from toolmend.rules.proof import instruction
 
-_ARGUMENTS = {"get_weather": "city", "find_trains": "to", "search_docs": "query", "fetch_page": "url"}
-_TOOLS = [
-    {
-        "name": name,
-        "input_schema": {"type": "object", "properties": {field: {"type": "string"}}, "required": [field]},
-    }
-    for name, field in _ARGUMENTS.items()
-]
+# Each tool's one argument, and its description.
+_TOOLS = {
+    "get_weather": ("city", "Gives the weekend's temperature and sky for a city, in degrees Celsius."),
+    "find_trains": ("to", "Lists the times at which trains leave Lisbon for another station tomorrow."),
+    "search_docs": ("query", "Searches our help centre and returns the passage that matches best."),
+    "fetch_page": ("url", "Downloads a public web page and returns its text, without any markup."),
+}
+
+
+def _definition(name: str) -> Json:
+    field, description = _TOOLS[name]
+    schema = {"type": "object", "properties": {field: {"type": "string"}}, "required": [field]}
+    return {"name": name, "description": description, "input_schema": schema}
 
 
 def _call(name: str, argument: str) -> Call:
-    return Call(name, {_ARGUMENTS[name]: argument})
+    return Call(name, {_TOOLS[name][0]: argument})
 
 
 def _request(prompt: str) -> Json:
-    messages = [{"role": "user", "content": prompt}]
-    return {"model": "claude-sonnet-5-6", "max_tokens": 1024, "tools": _TOOLS, "messages": messages}
+    tools, messages = list(map(_definition, _TOOLS)), [{"role": "user", "content": prompt}]
+    return {"model": "claude-sonnet-5-6", "max_tokens": 1024, "tools": tools, "messages": messages}
 
 
 def _result(call_id: str, output: str, **flags: bool) -> Json:
