@@ -99,3 +99,8 @@ def test_a_new_key_is_known_by_the_hash_printed_with_it():
     key, pasted = re.search(r"(tmk_\S+).*keys: (\S+)", run("keys", "new"), re.S).groups()
     assert policy(teams={"a": {"keys": json.loads(pasted)}}).team_of(key) == "a"
     assert key not in run("keys", "new")
+
+
+def test_check_warns_of_a_condition_that_cannot_stop_a_server_tool():
+    Path("policy.yaml").write_text(policy_text(tools={"deny_calls": [{"tools": ["web_*"], "when": "true"}]}))
+    assert "server tool web_fetch" in run("policy", "check")

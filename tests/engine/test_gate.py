@@ -67,6 +67,8 @@ def test_only_a_call_that_could_be_denied_is_held():
 def test_nothing_of_a_held_call_goes_out_ahead_of_an_error():
     frames, error = events(message(GOOD)), event("error", error={"type": "overloaded_error"})
     assert streamed([*frames[:5], error]) == b"".join([*frames[:2], error])
+    with pytest.raises(UncheckableReply):
+        streamed([*frames[:4], error, *frames[4:]])
 
 
 def test_a_call_that_is_cut_or_never_closed_is_still_judged():

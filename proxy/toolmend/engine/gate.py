@@ -69,6 +69,7 @@ class StreamGate:
             raise UncheckableReply
         kind = (event and event.type) or name.decode(errors="replace")
         if kind == "error":
+            self._judged.update(self._held)
             self._held.clear()  # they will never be whole
             return self._flush(keep_calls=False) + frame
         if self._held and (kind == "ping" or not data):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Collection
 from typing import Any, Generic, NoReturn, TypeVar
 
@@ -19,6 +20,7 @@ MAX_BYTES = 1024 * 1024
 MAX_VALUES = 100_000  # with aliases expanded
 MAX_EXPANDED = 8 * MAX_BYTES
 
+_UNSEEN = {"\t": "it has a tab; use spaces", "\xa0": "it has a no-break space; use a plain one"}
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -46,8 +48,12 @@ class Document(Generic[T]):
             self._lines[()] = root.start_mark.line + 1
             self.value: T = self._read(root, types.type_info(schema), ())
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            # A key with no colon is noticed only on the next line.
+            mark = error.context_mark if "simple key" in str(error.context) else error.problem_mark
+            line = mark.line + 1 if mark else 1
             problem = ", ".join(filter(None, (error.context, error.problem)))
+            shown = (mark and mark.get_snippet()) or ""
+            problem = next((cause for char, cause in _UNSEEN.items() if char in shown), problem)
             raise PolicyError(f"{name}, line {line}: this is not valid YAML ({problem}).") from None
         except yaml.YAMLError:
             raise PolicyError(f"{name}: the file is not plain text; save it as UTF-8.") from None
@@ -150,7 +156,11 @@ class Document(Generic[T]):
                 self.fail(path, "the value is missing")
             if any("\ud800" <= char <= "\udfff" for char in text):
                 self.fail(path, "the text holds half of a surrogate pair; write the character itself")
-            return text
+            if kind.pattern and not re.match(kind.pattern, text.strip()):
+                self.fail(
+                    path, f"{quoted(text)} is not one name: it holds a space, comma, quote or hidden mark"
+                )
+            return text.strip() if kind.pattern else text
         if isinstance(kind, types.IntType):
             digits = text.replace("_", "")
             if not (digits.isascii() and digits.isdecimal() and len(digits) <= 15):

@@ -81,6 +81,14 @@ class Scanner:
     def _placeholders(self) -> re.Pattern[bytes]:
         return re.compile(b"|".join(re.escape(placeholder(name)) for name, _ in self._patterns))
 
+    def compiles(self) -> bool:
+        import re2
+
+        try:
+            return bool(self._set and _any_of(pattern for _, pattern in self._own))
+        except (re2.error, ValueError):
+            return False
+
     def in_json(self, document: bytes) -> list[Secret]:
         """The secrets in the document's strings and keys, in order, by their offsets in it."""
         hint = self._hints.search(document)

@@ -14,7 +14,8 @@ Mode: TypeAlias = Literal["fix", "reject", "observe"]
 Done: TypeAlias = Literal["fix", "reject", "observe"]  # what was done about a finding
 Action: TypeAlias = Literal["fix", "reject", "observe", "off"]
 OnSecret: TypeAlias = Literal["redact", "reject", "observe", "off"]
-Globs: TypeAlias = tuple[Annotated[str, Meta(min_length=1)], ...]
+# A name with a space, a comma or curly quotes in it would match nothing, and so deny nothing.
+Globs: TypeAlias = tuple[Annotated[str, Meta(pattern="^[^\\s,;'\"\u2018-\u201f\u200b-\u200f]+$")], ...]
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**15)]
 
 

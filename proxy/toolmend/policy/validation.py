@@ -8,11 +8,11 @@ from toolmend.policy.actions import STRICTNESS, action_for
 from toolmend.policy.conditions import compile_condition
 from toolmend.policy.document import unknown
 from toolmend.policy.names import route_patterns
-from toolmend.policy.scanner import compile_pattern
+from toolmend.policy.scanner import Scanner, compile_pattern
 from toolmend.policy.schema import Controls, DenyCall, Invalid, Limits, PolicyFile, Team
 from toolmend.rules.base import quoted
 from toolmend.rules.catalog import RULES
-from toolmend.wire.server_tools import RESULT_TYPES
+from toolmend.wire.server_tools import RESULT_TYPES, family
 from toolmend.wire.splice import Path
 
 _NAME = re.compile(r"\w[\w .-]{0,63}")
@@ -50,6 +50,8 @@ def _controls(controls: Controls, path: Path) -> None:
         _deny_call(rule, (*path, "tools", "deny_calls", index))
     for name, pattern in controls.secret_patterns.items():
         _secret_pattern(name, pattern, (*path, "secret_patterns", name))
+    if controls.secret_patterns and not Scanner(controls.secret_patterns.items()).compiles():
+        raise Invalid((*path, "secret_patterns"), "the patterns are too large to be matched together")
     for key in ("open", "deny"):
         for index, route in enumerate(getattr(controls.routes, key) or ()):
             if not route.startswith(("/", "*")):
@@ -65,7 +67,7 @@ def _controls(controls: Controls, path: Path) -> None:
 def _deny_call(rule: DenyCall, path: Path) -> None:
     for index, glob in enumerate(rule.tools):
         # A wider glob, such as `*`, is taken to mean the tools that the application runs.
-        if glob.rstrip("*").lower() in RESULT_TYPES:
+        if family(glob.rstrip("*").lower()) in RESULT_TYPES:
             raise Invalid(
                 (*path, "tools", index),
                 f"{quoted(glob)} is a server tool, which has run before its call is seen; use `tools.deny`",

@@ -34,7 +34,7 @@ class GatedEvents:
         async with relay.streaming():
             while chunk := await self._read():
                 await self._pass(framer.feed(chunk))
-            if framer.rest and (relay.reply.ended or b"message_stop" in framer.rest):
+            if framer.rest and relay.reply.ended:
                 await self._pass([bytes(framer.rest)])
 
     async def _pass(self, frames: list[bytes]) -> None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_REDIS_SECONDS = 0.5
+_REDIS_SECONDS = 1
 _PAUSE_SECONDS = 2  # before Redis is tried again, so that an outage does not slow every request
 
 ERRORS = Counter(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, count
+from operator import add
 from typing import TypeAlias
 
 import msgspec
@@ -32,7 +33,7 @@ _SET_ASIDE = b"\xff"  # never part of UTF-8
 def string_bounds(document: bytes) -> list[int]:
     """String `n` is `document[bounds[2 * n] + 1 : bounds[2 * n + 1]]`. One that is cut runs to the end."""
     pieces = document.replace(b"\\\\", b"__").replace(b'\\"', b"__").split(b'"')
-    bounds = list(accumulate([len(piece) + 1 for piece in pieces], initial=-1))[1:]
+    bounds = list(map(add, accumulate(map(len, pieces)), count()))  # each earlier quote is one more byte
     return bounds[:-1] if len(bounds) % 2 else bounds
 
 
