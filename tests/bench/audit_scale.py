@@ -17,6 +17,7 @@ from itertools import islice
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from tests.support.proxy import RunningProxy, clean_environment
 from tests.support.services import Postgres
@@ -70,12 +71,21 @@ def conversation(chance):
         prompt = 5000 + 800 * turn
         usage = {"input_tokens": 5, "output_tokens": 200, "cache_read_input_tokens": cached}
         found = [Finding(chance.choice(RULES), "fix", "messages.2.content.0", "A made-up problem.")]
-        yield Record(
-            "", 0, "POST", "/v1/messages", "messages", f"app-{app}", f"team-{app % 5}", "0" * 16, "claude-opus-5-6",
-            status=200, stop_reason="tool_use", duration_ms=900.0, conversation=f"c_{name}", turn=turn,
+        record = Record("", 0, "POST", "/v1/messages", "messages", f"app-{app}", f"team-{app % 5}", "0" * 16)
+        yield replace(
+            record,
+            model="claude-opus-5-6",
+            status=200,
+            stop_reason="tool_use",
+            duration_ms=900.0,
+            conversation=f"c_{name}",
+            turn=turn,
             usage=usage | {"cache_creation_input_tokens": prompt - cached},
-            findings=found * (chance.random() < 0.1), tool_calls=calls, tool_results=results, fingerprint=marks,
-        )  # fmt: skip
+            findings=found * (chance.random() < 0.1),
+            tool_calls=calls,
+            tool_results=results,
+            fingerprint=marks,
+        )
         cached = prompt
 
 
@@ -126,9 +136,8 @@ def fingerprint_cost():
         began = time.perf_counter()
         describe_request(Record("", 0, "POST", "/v1/messages", "messages"), verdicts[0], policy)
         times.append(time.perf_counter() - began)
-    print(
-        f"fingerprint of {len(body) // 1000} KB, {len(messages)} messages: {statistics.median(times) * 1000:.2f} ms"
-    )
+    median = statistics.median(times) * 1000
+    print(f"fingerprint of {len(body) // 1000} KB, {len(messages)} messages: {median:.2f} ms")
 
 
 def show(label, action, cpu_time, runs=RUNS):
@@ -138,10 +147,8 @@ def show(label, action, cpu_time, runs=RUNS):
         action()
         walls.append(time.perf_counter() - began)
     cpu = (cpu_time() - before) / runs
-    print(
-        f"{label:<32} median {statistics.median(walls):.2f} s, slowest {max(walls):.2f} s, CPU {cpu:.2f} s",
-        flush=True,
-    )
+    median = statistics.median(walls)
+    print(f"{label:<32} median {median:.2f} s, slowest {max(walls):.2f} s, CPU {cpu:.2f} s", flush=True)
 
 
 def measure(audit, verify):

@@ -46,7 +46,7 @@ def _change(old: Prefix, new: Prefix, names: tuple[str, ...]) -> Diagnosis | Non
     if old.tools != new.tools:
         return _tool_change(old.tools, new.tools, names)
     if old.system != new.system:
-        return Diagnosis("cache-system-changed", "The system prompt changed.")
+        return Diagnosis("cache-system-changed", "`system` differs from that of the request before.")
     for setting in ("thinking", "effort", "tool_choice"):
         if old.settings.get(setting) != new.settings.get(setting):
             return Diagnosis(f"cache-{setting.replace('_', '-')}-changed", f"`{setting}` changed.")

@@ -107,6 +107,25 @@ DIAGNOSES = {
     ),
 }
 
+_ASK = "or ask for a change of policy."
+_POLICY_RULES = {
+    "denied-model": Advice("The policy does not allow a model.", f"Use an allowed one, {_ASK}"),
+    "denied-tool": Advice("A denied tool was offered or called.", f"Leave it out of `tools`, {_ASK}"),
+    "denied-call": Advice(
+        "A call met a `deny_calls` condition.", "Tell the model the limit in the tool's description."
+    ),
+    "denied-beta": Advice("The policy does not allow a beta.", f"Leave it out of `anthropic-beta`, {_ASK}"),
+    "denied-mcp-host": Advice("The policy does not allow an MCP host.", f"Use an allowed server, {_ASK}"),
+    "denied-route": Advice("The policy denies a route.", f"Stop calling it, {_ASK}"),
+    "closed-route": Advice("A route is closed until the policy opens it.", "List it under `routes.open`."),
+    "secret": Advice("A request held a secret.", "Rotate it, and keep it out of prompts and tool output."),
+    "unreadable-body": Advice("The policy could not read a body.", "Send JSON, plain or gzipped."),
+    "drop-block": Advice(
+        "The API was told to drop thinking that no longer fits.",
+        "Remove `thinking_mismatch` from the policy once the roll-out is over.",
+    ),
+}
+
 
 def for_diagnosis(kind: str) -> Advice:
     return DIAGNOSES.get(kind) or Advice(kind, "")
@@ -115,4 +134,4 @@ def for_diagnosis(kind: str) -> Advice:
 def for_rule(name: str) -> Advice:
     if rule := RULES.get(name):
         return Advice(rule.summary, rule.cure)
-    return Advice("The policy does not allow this.", "Change the application, or ask for a change of policy.")
+    return _POLICY_RULES.get(name) or Advice(name, "Its exchanges say more.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from toolmend.audit.cache_misses import cache_miss
+from toolmend.audit.figures import counted
 from toolmend.telemetry.fingerprint import Fingerprint
 from toolmend.telemetry.lineage import client_calls
 from toolmend.telemetry.record import Diagnosis, Record
@@ -40,6 +41,11 @@ def diagnose(record: Record, parent: Record | None, latest: Record | None) -> No
         if marks.serial and len(answers) > 1 and not (parent.fingerprint.serial or (again and again.serial)):
             detail = f"It was first set in the request that answered {len(answers)} parallel calls."
             found.append(Diagnosis("parallel-disabled-late", detail))
+    if record.error_kind == "thinking-modified" and not any(
+        each and "thinking" in each.kind for each in found
+    ):
+        detail = f"The API refused the thinking in `messages.{marks.last_said}` as modified."
+        found.append(Diagnosis("thinking-altered", detail))
     if record.outcome == "ok" and not twin:
         found.append(_loop(record, marks, previous))
         if marks.split and not marks.serial and len(client_calls(record)) == 1:
@@ -55,8 +61,8 @@ def _results(record: Record) -> list[tuple[str, bool, int]]:
 def _thinking(marks: Fingerprint, earlier: Fingerprint, certain: bool) -> Iterator[Diagnosis]:
     if len(marks.echoed) < len(earlier.thought):
         detail = (
-            f"`messages.{marks.last_said}` has {len(marks.echoed)} of the "
-            f"{len(earlier.thought)} thinking block(s) that its reply had."
+            f"The reply had {counted(len(earlier.thought), 'thinking block')}, "
+            f"and `messages.{marks.last_said}` has {len(marks.echoed) or 'none'}."
         )
         yield Diagnosis("thinking-dropped", detail)
     # A turn that was paused and resumed also holds the thinking of earlier replies.

@@ -57,7 +57,9 @@ writers = Table(
 totals = Table(
     "totals",
     metadata,
-    Column("span", Integer, primary_key=True),
+    Column(
+        "span", Integer, primary_key=True
+    ),  # an hour or a day; the columns after it are a `Key`, then `Counts`
     Column("kind", Text, primary_key=True),
     Column("bucket", BigInteger, primary_key=True),
     *(Column(name, Text, primary_key=True) for name in ("team", "app", "name", "detail")),

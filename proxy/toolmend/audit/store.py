@@ -5,7 +5,9 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -13,7 +15,26 @@ from toolmend.audit.location import Location, StoreError
 from toolmend.audit.schema import REVISION, VERSION_TABLE
 
 _LOCK_SECONDS = 5
+_MAX_ROWS_POWER = 7
 _MIGRATION_LOCK = 0x746F6F6C6D656E64
+
+
+def insert_many(
+    connection: sa.Connection, table: sa.Table, rows: list[tuple[Any, ...]], ending: str = ""
+) -> None:
+    """Straight to the driver, since SQLAlchemy's work for each row would be much of the writer's cost."""
+    start = f"INSERT INTO {table.name} ({', '.join(table.columns.keys())}) VALUES"
+    if connection.dialect.name != "sqlite":
+        if rows:
+            connection.exec_driver_sql(f"{start} ({', '.join(['%s'] * len(table.columns))}) {ending}", rows)
+        return
+    # Many rows to a statement: after each, a busy event loop would keep us waiting for the GIL.
+    # Sizes are powers of two, so that the statements are prepared once.
+    slots = f"({','.join('?' * len(table.columns))})"
+    while rows:
+        size = 1 << min(len(rows).bit_length() - 1, _MAX_ROWS_POWER)
+        values, rows = tuple(chain.from_iterable(rows[:size])), rows[size:]
+        connection.exec_driver_sql(f"{start} {','.join([slots] * size)} {ending}", values)
 
 
 class Store:
@@ -28,8 +49,6 @@ class Store:
             self._engine = sa.create_engine(
                 "postgresql+psycopg://", connect_args=location.postgres, pool_pre_ping=True
             )
-        # Many rows to a statement: with one each, a busy event loop would keep us waiting for the GIL.
-        self._engine.dialect.use_insertmanyvalues_wo_returning = self.is_sqlite
 
     def _connect(self) -> sqlite3.Connection:
         assert self.location.path is not None
@@ -38,7 +57,6 @@ class Store:
             timeout=_LOCK_SECONDS,
             isolation_level=None,
             check_same_thread=False,
-            cached_statements=16,
             uri=True,
         )
         database.text_factory = lambda data: data.decode(errors="replace")

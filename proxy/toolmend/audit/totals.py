@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
+from operator import add
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
@@ -39,7 +41,7 @@ class Counts(msgspec.Struct, gc=False):
         return msgspec.structs.astuple(self)[:-1]
 
     def __add__(self, other: Counts) -> Counts:
-        sums: list[Any] = [mine + theirs for mine, theirs in zip(self.numbers, other.numbers, strict=True)]
+        sums: list[Any] = list(map(add, self.numbers, other.numbers))
         sums.append(max(self.example, other.example))
         return Counts(*sums)
 
@@ -77,6 +79,7 @@ class Key(NamedTuple):
     detail: str  # a finding's action, or a diagnosis's tool
 
 
+@lru_cache(4096)
 def column_text(text: str | None) -> str:
     """PostgreSQL's text holds no NUL or lone surrogate, and its indexes no long value."""
     return (
@@ -99,18 +102,16 @@ def counted_results(record: Record) -> bool:
 
 
 def tally(records: Iterable[Record], span: int, into: dict[Key, Counts] | None = None) -> dict[Key, Counts]:
-    table = {} if into is None else into
+    table: dict[Any, Counts] = {} if into is None else into
 
     def row(record: Record, kind: Kind, name: str = "", detail: str = "") -> Counts:
-        bucket = int(record.started) // span * span
-        key = Key(
-            kind, bucket, record.team or "", column_text(record.app), column_text(name), column_text(detail)
-        )
-        counts = table.get(key) or table.setdefault(key, Counts())
+        key = (kind, *place, column_text(name), column_text(detail))
+        counts = table.get(key) or table.setdefault(Key._make(key), Counts())
         counts.example = max(counts.example, record.request_id)
         return counts
 
     for record in records:
+        place = (int(record.started) // span * span, record.team or "", column_text(record.app))
         traffic = row(record, "traffic")
         traffic.count += 1
         if was_denied(record):

@@ -13,7 +13,7 @@ from toolmend.audit.window import Series
 
 WIDTH, HEIGHT = 560, 180
 LEFT, TOP, BOTTOM = 40, 8, 158
-_FEWEST_SLOTS = 12
+_FEWEST_SLOTS = 5
 _LABELS = 5
 
 
@@ -64,8 +64,10 @@ CALLS = [
 
 
 def _round_up(number: int) -> int:
+    """To a round number whose half is whole."""
     unit = 10 ** int(math.log10(max(number, 1)))
-    return int(next(unit * each for each in (2, 4, 6, 8, 10) if unit * each >= number))
+    choices = (unit * tenths // 10 for tenths in (10, 12, 16, 20, 24, 30, 40, 50, 60, 80, 100))
+    return int(next(each for each in choices if each >= number and each % 2 == 0))
 
 
 def draw(title: str, series: Series, layers: list[Layer]) -> Chart:

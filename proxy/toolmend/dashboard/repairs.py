@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from difflib import SequenceMatcher
+from itertools import product
 from typing import NamedTuple
 
 from toolmend.telemetry.record import Record
 from toolmend.telemetry.shapes import BlockShape, MessageShape
+
+_RELATIONS: list[tuple[str, Callable[[BlockShape, BlockShape], bool]]] = [
+    ("moved", lambda old, new: old == new),
+    ("edited", lambda old, new: old.type == new.type and old.id == new.id and bool(old.id or old.size)),
+    ("edited", lambda old, new: (old.type, old.name, old.size) == (new.type, new.name, new.size)),
+]
 
 
 class Drawn(NamedTuple):
@@ -24,19 +32,24 @@ def _flat(messages: list[MessageShape]) -> list[BlockShape]:
     return [block for message in messages for block in message.blocks]
 
 
+def _placed(blocks: list[BlockShape]) -> list[tuple[BlockShape, object]]:
+    """Calls and results are known by their ids, and any other block by the call or result before it."""
+    placed: list[tuple[BlockShape, object]] = []
+    anchor = None
+    for block in blocks:
+        placed.append((block, None if block.id else anchor))
+        anchor = (block.type, block.id) if block.id else anchor
+    return placed
+
+
 def _changes(before: list[BlockShape], after: list[BlockShape]) -> tuple[list[str], list[str]]:
     old, new = ["removed"] * len(before), ["added"] * len(after)
-    # Matched from the end, so that text which has moved behind the results is the part shown as moved.
-    for i, j, size in SequenceMatcher(None, before[::-1], after[::-1], autojunk=False).get_matching_blocks():
-        old[len(old) - i - size : len(old) - i] = new[len(new) - j - size : len(new) - j] = [""] * size
-    for change in ("moved", "edited"):
-        for i, block in enumerate(before):
-            for j, other in enumerate(after):
-                related = block.type == other.type and (block.id == other.id or block.size == other.size)
-                if (old[i], new[j]) == ("removed", "added") and (
-                    block == other if change == "moved" else related
-                ):
-                    old[i] = new[j] = change
+    for i, j, size in SequenceMatcher(None, _placed(before), _placed(after), False).get_matching_blocks():
+        old[i : i + size] = new[j : j + size] = [""] * size
+    for change, related in _RELATIONS:
+        for (i, block), (j, other) in product(enumerate(before), enumerate(after)):
+            if (old[i], new[j]) == ("removed", "added") and related(block, other):
+                old[i] = new[j] = change
     return old, new
 
 

@@ -65,10 +65,10 @@ class Threads:
     def _look_up(self, links: set[str]) -> dict[str, Record]:
         if self._audit.store is None:
             return {}
-        from toolmend.audit.append import by_link
+        from toolmend.audit.earlier import linked_records
 
         with self._audit.store.reading() as connection:
-            return by_link(connection, links)
+            return linked_records(connection, links)
 
     async def _resolve(self) -> None:
         while self._waiting:

@@ -36,10 +36,14 @@ def _new_results(request: Request) -> list[Block]:
     return [result for result in results if result.standing is not Standing.REPEAT]
 
 
+def _header(headers: Mapping[str, str], name: str) -> str | None:
+    return headers.get(name, "")[:_MAX_NAME].encode("ascii", "replace").decode() or None
+
+
 def describe_caller(record: Record, headers: Mapping[str, str]) -> None:
-    record.traceparent = _name(headers.get("traceparent"))
-    if record.route == "messages" and (session := _name(headers.get("x-claude-code-session-id"))):
-        agent = _name(headers.get("x-claude-code-agent-id"))
+    record.traceparent = _header(headers, "traceparent")
+    if record.route == "messages" and (session := _header(headers, "x-claude-code-session-id")):
+        agent = _header(headers, "x-claude-code-agent-id")
         record.conversation = f"{session}/{agent}" if agent else session
 
 

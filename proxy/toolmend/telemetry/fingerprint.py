@@ -25,7 +25,7 @@ MAX_TRAIL_CALLS = 8
 _ATTRIBUTION = "x-anthropic-billing-header:"
 
 
-class Prefix(msgspec.Struct, omit_defaults=True):
+class Prefix(msgspec.Struct, omit_defaults=True, gc=False):
     """What the prompt cache and thinking signatures depend on."""
 
     tools: bytes = b""  # for each tool that is not deferred, two bytes for its name and two for all of it
@@ -35,7 +35,7 @@ class Prefix(msgspec.Struct, omit_defaults=True):
     thinking: bytes = b""  # one byte for each message: zero if it has none
 
 
-class Fingerprint(msgspec.Struct, omit_defaults=True):
+class Fingerprint(msgspec.Struct, omit_defaults=True, gc=False):
     sent: Prefix
     forwarded: Prefix | None = None  # if we changed it
     opening: str = ""  # the first message

@@ -24,7 +24,7 @@ Outcome: TypeAlias = Literal[
 ]
 
 
-class ToolCall(msgspec.Struct, omit_defaults=True):
+class ToolCall(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     name: str
     toolset: str | None = None
@@ -39,7 +39,7 @@ class ToolCall(msgspec.Struct, omit_defaults=True):
         return f"{self.toolset}.{self.name}" if self.toolset else self.name
 
 
-class ToolResult(msgspec.Struct, omit_defaults=True):
+class ToolResult(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     name: str | None  # None if its call is neither in the request nor on record
     is_error: bool
@@ -52,7 +52,7 @@ class ToolResult(msgspec.Struct, omit_defaults=True):
         return f"{self.toolset}.{self.name}" if self.toolset and self.name else self.name or "(unknown)"
 
 
-class Diagnosis(msgspec.Struct, omit_defaults=True):
+class Diagnosis(msgspec.Struct, omit_defaults=True, gc=False):
     """What comparing an exchange with the one before it showed."""
 
     kind: str

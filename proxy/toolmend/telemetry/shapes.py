@@ -17,7 +17,7 @@ _MAX_LABEL = 64
 _IN_MESSAGE = re.compile(r"messages\.(\d+)")
 
 
-class BlockShape(msgspec.Struct, frozen=True, omit_defaults=True):
+class BlockShape(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     type: str
     name: str = ""
     id: str = ""
@@ -26,14 +26,14 @@ class BlockShape(msgspec.Struct, frozen=True, omit_defaults=True):
     cached: bool = False
 
 
-class MessageShape(msgspec.Struct, omit_defaults=True):
+class MessageShape(msgspec.Struct, omit_defaults=True, gc=False):
     index: int
     role: str
     blocks: list[BlockShape]
     more: int = 0  # blocks left out
 
 
-class Repair(msgspec.Struct, omit_defaults=True):
+class Repair(msgspec.Struct, omit_defaults=True, gc=False):
     before: list[MessageShape] = []
     after: list[MessageShape] = []  # empty if the request was not changed
     tools_removed: list[str] = []

@@ -12,6 +12,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExport
 from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from toolmend.telemetry.log import get_log
 from toolmend.telemetry.record import Record
 
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -57,6 +58,11 @@ class TraceSink:
         resource = Resource.create({} if named else {"service.name": "toolmend"})
         self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
         to_console = os.environ.get("OTEL_TRACES_EXPORTER") == "console"
+        protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get(
+            "OTEL_EXPORTER_OTLP_PROTOCOL"
+        )
+        if protocol == "grpc":
+            get_log().warning("traces_protocol", message="Spans are sent as OTLP over HTTP, not gRPC.")
         self._provider.add_span_processor(
             BatchSpanProcessor(ConsoleSpanExporter() if to_console else OTLPSpanExporter())
         )
