@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from toolmend.engine import wording
-from toolmend.rules import duplicate_id, invalid_id, reused_id
+from toolmend.rules import duplicate_id, invalid_id, missing_result, reused_id
 from toolmend.rules.base import Fault, Rule
 from toolmend.rules.instruction_in_result import signed_results
 from toolmend.rules.proof import Proofs
 from toolmend.wire.blocks import Block, Message, id_text
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
+from toolmend.wire.turns import Round
 
 _RENAMING = (invalid_id.RULE, duplicate_id.RULE, reused_id.RULE)
 
@@ -63,6 +64,13 @@ class Plan:
 
     def touches(self, subject: Block | Message) -> bool:
         return subject in self._on
+
+    def changes_said(self, current: Round) -> bool:
+        """Whether the assistant's messages need rebuilding. A missing result alone does not touch them."""
+        if current.number in self.request.pairing.early or any(message.partial for message in current.said):
+            return True
+        subjects = (*current.said, *current.said_blocks)
+        return any(self._on[subject] != {missing_result.RULE} for subject in subjects if subject in self._on)
 
     def fixes_in(self, round_number: int, rule: Rule) -> bool:
         return (rule, round_number) in self._fixed_in

@@ -84,8 +84,12 @@ def _message_edits(plan: Plan) -> dict[Path, Edit]:
     ends_in_system: dict[int, bool] = {}
     for number in sorted(plan.rounds):
         current = rounds[number]
-        said, replies = rebuild_said(current, plan), rebuild_replies(current, plan)
+        replies = rebuild_replies(current, plan)
         ends_in_system[number] = any(draft.side == "system" for draft in replies)
+        if current.replies and not plan.changes_said(current):
+            _replace(replacements, current.replies, replies, plan.request)
+            continue
+        said = rebuild_said(current, plan)
         if plan.fixes_in(number, empty_assistant.RULE):
             before = rounds[number - 1]
             after_system = ends_in_system.get(before.number, any(m.side == "system" for m in before.replies))

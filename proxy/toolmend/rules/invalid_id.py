@@ -8,7 +8,10 @@ from toolmend.wire.blocks import is_valid_id
 
 
 def check(context: Context) -> Iterator[Fault]:
-    for call in context.request.history.calls:
+    calls = context.request.history.calls
+    # One match over all the ids is several times cheaper than one each.
+    all_valid = is_valid_id("".join([call.id if call.id and type(call.id) is str else "?" for call in calls]))
+    for call in () if all_valid else calls:
         if not is_valid_id(call.id):
             yield Fault.at(call, f"The id {quoted(call.id)} is empty or holds a forbidden character.")
     for result in context.request.pairing.loosely_matched:

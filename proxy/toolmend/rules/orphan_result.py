@@ -31,6 +31,6 @@ RULE = Rule(
     cure="Trim a history only between whole exchanges, and store each result right after its call. "
     'For a slow tool, answer at once with `status: "running"`.',
     api_errors=("found in `tool_result` blocks", "unexpected tool_use_id"),
-    example=ex.request(ex.assistant("One moment."), ex.user(ex.result())),
+    example=ex.request(ex.user(ex.result())),
     check=check,
 )

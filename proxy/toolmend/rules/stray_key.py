@@ -30,12 +30,15 @@ def check(context: Context) -> Iterator[Fault]:
         block
         for blocks in (history.texts, history.calls, history.results, history.inner, history.others)
         for block in blocks
-        if block.stream_index
-        or block.partial_json
-        or block.parsed_output
-        or block.annotations
-        or block.meta
-        or block.provider_specific_fields
+        if not (
+            ABSENT
+            is block.stream_index
+            is block.partial_json
+            is block.parsed_output
+            is block.annotations
+            is block.meta
+            is block.provider_specific_fields
+        )
         or (blocks is not history.calls and (block.id is not None or block.name is not None))
     ]
     for block in suspects:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Callable
+from itertools import pairwise
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -16,6 +17,8 @@ from toolmend.wire.errors import Refusal
 
 _CONNECT_TIMEOUT = 10
 _WRITE_SLICE = 1024 * 1024
+# A TLS connection keeps a buffer as large as its largest write, for as long as it lives.
+_TLS_SLICE = 16 * 1024
 
 
 class SentOnce(aiohttp.Payload):
@@ -33,8 +36,12 @@ class SentOnce(aiohttp.Payload):
 
     async def write(self, writer: AbstractStreamWriter) -> None:
         view, self._value = memoryview(self._value), None
-        for start in range(0, len(view), _WRITE_SLICE):
-            await writer.write(view[start : start + _WRITE_SLICE])
+        transport = getattr(writer, "transport", None)
+        size = _TLS_SLICE if transport and transport.get_extra_info("sslcontext") else _WRITE_SLICE
+        # The first write is copied, to be joined to the headers.
+        cuts = [0, *range(_TLS_SLICE, len(view), size), len(view)]
+        for start, end in pairwise(cuts):
+            await writer.write(view[start:end])
         self._on_sent()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -70,6 +71,9 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self._hurry = asyncio.Event()
         await super().startup(sockets)
+        # A request makes thousands of short-lived objects, and frequent collections only walk them.
+        gc.freeze()
+        gc.set_threshold(20_000)
 
     async def on_tick(self, counter: int) -> bool:
         orphaned = self._supervisor is not None and os.getppid() != self._supervisor

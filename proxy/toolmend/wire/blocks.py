@@ -82,9 +82,9 @@ class Block(msgspec.Struct, eq=False, gc=False):
 
     @property
     def path(self) -> Path:
-        path: Path = ("messages", self.message, "content")
-        if self.index >= 0:
-            path += (self.index,)
+        if self.index < 0:
+            return ("messages", self.message, "content")
+        path = ("messages", self.message, "content", self.index)
         return path if self.inner_index < 0 else (*path, "content", self.inner_index)
 
     @property

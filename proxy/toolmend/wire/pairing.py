@@ -49,15 +49,16 @@ class Pairing:
             return False
         if len(replies[0].blocks) > len(results) and current.programmatic:
             return False
+        if len(calls) > 1 and len({str(call.id) for call in calls}) != len(calls):
+            return False
         earlier = self._earlier
-        for call, result in zip(calls, results, strict=True):
-            key = call.id
+        for position, call in enumerate(calls):
+            key, result = call.id, results[position]
             if key != result.tool_use_id or type(key) is not str or result.status or key in earlier:
                 return False
-        if len(calls) > 1 and len({call.id for call in calls}) != len(calls):
-            return False
-        for call, result in zip(calls, results, strict=True):
-            result.call = earlier[call.id] = call
+            result.call = call
+        for call in calls:
+            earlier[call.id] = call
         return True
 
     def _pair(self, current: Round) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -20,7 +20,6 @@ _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _BEFORE_MEMBER = re.compile(rb'\s*[{,](\s*"(?:[^"\\]++|\\.)*+"\s*:\s*)')
 _BEFORE_ITEM = re.compile(rb"\s*[\[,](\s*)")
-_OPENING = re.compile(rb"\s*(.)")
 _CLOSING = re.compile(rb"\s*[}\]]\s*")
 
 # Where a child's key and white space begin, where its value begins, and where it ends.
@@ -38,18 +37,19 @@ def array(items: Iterable[bytes]) -> bytes:
 class Node:
     """One valid JSON value. A container is split into its children on first use."""
 
-    __slots__ = ("_children", "_spans", "raw")
+    __slots__ = ("_children", "_spans", "_values", "raw")
 
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
+        self._values: dict[Any, msgspec.Raw] | None = None
         self._spans: dict[Key, _Span] | None = None
         self._children: dict[Key, Node] = {}
 
     def __getitem__(self, key: Key) -> Node:
-        if key not in self._children:
-            _, start, end = self._split()[key]
-            self._children[key] = Node(self.raw[start:end])
-        return self._children[key]
+        child = self._children.get(key)
+        if child is None:
+            child = self._children[key] = Node(bytes(self._split()[key]))
+        return child
 
     def __iter__(self) -> Iterator[Key]:
         """The keys of an object or the indexes of an array; nothing for any other value."""
@@ -61,11 +61,11 @@ class Node:
     def at(self, path: Path) -> Node:
         node = self
         for key in path:
-            node = node[key]
+            node = node._children.get(key) or node[key]
         return node
 
     def offset(self, path: Path) -> int:
-        return self._split()[path[0]][1] + self[path[0]].offset(path[1:]) if path else 0
+        return self._place()[path[0]][1] + self[path[0]].offset(path[1:]) if path else 0
 
     def patch(self, edits: Mapping[Path, Edit]) -> bytes:
         """This value with the edits made. Setting a key that an object lacks appends it."""
@@ -84,7 +84,7 @@ class Node:
     def locate(self, offsets: Sequence[int], depth: int) -> Iterator[Path]:
         """The paths, at most `depth` long, of the values that hold these sorted byte offsets."""
         found = False
-        for key, (lead, start, end) in self._split().items() if depth else ():
+        for key, (lead, start, end) in self._place().items() if depth else ():
             inside = offsets[bisect_left(offsets, lead) : bisect_left(offsets, end)]
             if inside:
                 found = True
@@ -94,30 +94,44 @@ class Node:
             yield ()
 
     def _opening(self) -> bytes:
-        match = _OPENING.match(self.raw)
-        return match[1] if match else b""
+        return self.raw.lstrip()[:1]
 
-    def _split(self) -> dict[Key, _Span]:
-        if self._spans is None:
+    def _split(self) -> dict[Any, msgspec.Raw]:
+        if self._values is None:
             opening = self._opening()
             if opening == b"[":
-                self._spans = self._walk(enumerate(_ARRAY.decode(self.raw)), _BEFORE_ITEM)
-            elif opening == b"{":
-                members = _OBJECT.decode(self.raw)
-                self._spans = self._walk(members.items(), _BEFORE_MEMBER)
-                if members and not self._spans:
-                    # A key repeats. The API takes its last value, so only that one is kept.
-                    self.raw = encode(members)
-                    self._spans = self._walk(members.items(), _BEFORE_MEMBER)
+                self._values = dict(enumerate(_ARRAY.decode(self.raw)))
             else:
-                self._spans = {}
+                self._values = _OBJECT.decode(self.raw) if opening == b"{" else {}
+        return self._values
+
+    def _place(self) -> dict[Key, _Span]:
+        if self._spans is None:
+            values = self._split()
+            self._spans = self._place_items(values) if 0 in values else self._place_members(values)
+            if values and not self._spans:
+                # A key repeats. The API takes its last value, so only that one is kept.
+                self.raw = encode(values)
+                self._spans = self._place_members(values)
         return self._spans
 
-    def _walk(self, values: Iterable[tuple[Key, msgspec.Raw]], before: re.Pattern[bytes]) -> dict[Key, _Span]:
+    def _place_items(self, items: dict[Key, msgspec.Raw]) -> dict[Key, _Span]:
         spans: dict[Key, _Span] = {}
         raw, end = self.raw, 0
-        for key, value in values:
-            match = before.match(raw, end)
+        compact = sum(map(len, items.values())) + len(items) + 1 == len(raw)
+        for index, item in items.items():
+            match = None if compact else _BEFORE_ITEM.match(raw, end)
+            lead, start = match.span(1) if match else (end + 1, end + 1)
+            end = start + len(item)
+            spans[index] = (lead, start, end)
+        return spans
+
+    def _place_members(self, members: dict[Key, msgspec.Raw]) -> dict[Key, _Span]:
+        """Empty if the members do not account for all the bytes."""
+        spans: dict[Key, _Span] = {}
+        raw, end = self.raw, 0
+        for key, value in members.items():
+            match = _BEFORE_MEMBER.match(raw, end)
             if match is None or not raw.startswith(value, match.end()):
                 return {}
             lead, start = match.span(1)
@@ -126,7 +140,7 @@ class Node:
         return spans if _CLOSING.fullmatch(raw, end) else {}
 
     def _rewrite(self, edits: dict[Key, Edit]) -> bytes:
-        spans = self._split()
+        spans = self._place()
         view = memoryview(self.raw)
         out: list[bytes | memoryview] = []
         for key, (lead, start, end) in spans.items():

@@ -60,8 +60,7 @@ class History:
         self.inner: list[Block] = []  # the blocks inside results
         self.marked: list[Block] = []  # the blocks with a cache marker, in order
         self.partial: list[Message] = []  # the runs of messages that hold the other side's blocks
-        for index, message in enumerate(messages):
-            self._read(index, message)
+        self._read(messages)
 
     @property
     def newest(self) -> Round:
@@ -69,25 +68,29 @@ class History:
         last = self.rounds[-1]
         return last if last.replies or not last.number else self.rounds[-2]
 
-    def _read(self, index: int, message: Message) -> None:
-        message.index = index
-        role, content = message.role, message.content
-        foreign = _FOREIGN.get(role)
-        mixed = False
-        if isinstance(content, list):
-            message.blocks = content
-            for position, block in enumerate(content):
-                block.message, block.index = index, position
-                if block.type == foreign:
-                    mixed = True
-        elif content:
-            message.blocks = [Block("text", content, message=index)]
-        if foreign or (role == "system" and (message.blocks or not message.output_config)):
-            message.side = role
-        if mixed:
-            self._split(message)
-        else:
-            self._place(message)
+    def _read(self, messages: list[Message]) -> None:
+        for index, message in enumerate(messages):
+            message.index = index
+            role, content = message.role, message.content
+            foreign = _FOREIGN.get(role)
+            mixed = False
+            if type(content) is list:
+                message.blocks = content
+                position = 0  # a message has few blocks, and `enumerate` costs more than they do
+                for block in content:
+                    block.message = index
+                    block.index = position
+                    position += 1  # noqa: SIM113
+                    if block.type == foreign:
+                        mixed = True
+            elif content:
+                message.blocks = [Block("text", content, message=index)]
+            if foreign or (role == "system" and (content or not message.output_config)):
+                message.side = role
+            if mixed:
+                self._split(message)
+            else:
+                self._place(message)
 
     def _split(self, message: Message) -> None:
         other_side = "user" if message.role == "assistant" else "assistant"
