@@ -20,7 +20,9 @@ def rules(wanted):
     )
 
 
-def under(rule, **keys):
+def under(rule, rules=None, **keys):
+    # This advice explains orphans, so its example cannot be without one.
+    keys["rules"] = ({"orphan-result": "off"} if rule.name == "dropped-calls" else {}) | (rules or {})
     return parse_policy(json.dumps({"version": 1, **(rule.example_policy or {}), **keys}).encode())
 
 
