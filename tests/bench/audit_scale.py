@@ -151,14 +151,18 @@ def show(label, action, cpu_time, runs=RUNS):
     print(f"{label:<32} median {median:.2f} s, slowest {max(walls):.2f} s, CPU {cpu:.2f} s", flush=True)
 
 
-def measure(audit, verify):
+def measure(audit, verify, scratch):
+    # An installed package has its bytecode, and a checkout may not.
+    environment = clean_environment(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(scratch / "bytecode"))
+
     def run(*arguments):
         command = [sys.executable, "-m", "toolmend", *arguments, "--audit", audit]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=clean_environment())
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
 
     def children():
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
+    run("report")
     show("report", lambda: run("report"), children)
     show("report --since 7d", lambda: run("report", "--since", "7d"), children)
     with RunningProxy("http://127.0.0.1:9", "--audit", audit) as proxy:
@@ -173,17 +177,18 @@ def measure(audit, verify):
         show("audit verify", lambda: run("audit", "verify"), children, runs=1)
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--exchanges", type=int, default=1_000_000)
     parser.add_argument("--days", type=float, default=30)
     parser.add_argument("--postgres", action="store_true", help="use a scratch PostgreSQL server")
     parser.add_argument("--keep", type=Path, help="a SQLite file to fill, or to reuse if it exists")
     parser.add_argument("--verify", action="store_true", help="also time `audit verify`")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     fingerprint_cost()
     with ExitStack() as cleanup:
-        path = options.keep or Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "audit.db"
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        path = options.keep or scratch / "audit.db"
         audit = str(path)
         if options.postgres:
             server = Postgres()
@@ -193,7 +198,7 @@ def main():
             fill(audit, options.exchanges, options.days)
         if not options.postgres:
             print(f"size: {path.stat().st_size / 1e6:,.0f} MB")
-        measure(audit, options.verify)
+        measure(audit, options.verify, scratch)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from toolmend.audit.earlier import earlier_records
 from toolmend.audit.rows import to_row
 from toolmend.audit.schema import exchanges, totals, writers
 from toolmend.audit.store import Store, insert_many
-from toolmend.audit.totals import COUNTERS, HOUR, Counts, Key, by_hour_and_day, tally
+from toolmend.audit.totals import COUNTERS, Counts, Key, by_hour_and_day, tally
 from toolmend.telemetry.log import crash_site, get_log
 from toolmend.telemetry.record import Record
 
@@ -88,7 +88,7 @@ class Appender:
                 records = [each for each in records if each.request_id not in stored]
             ready, waiting = self._diagnose(connection, records, wait_after)
         if ready or lost:
-            rows, hours = [_row(each) for each in ready], tally(ready, HOUR)
+            rows, hours = [_row(each) for each in ready], tally(ready)
             with self._store.writing() as connection:
                 head = self._extend(connection, rows, lost)
                 insert_many(connection, exchanges, [_IN_COLUMN_ORDER(row) for row in rows])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
+from toolmend.policy.secret_kinds import placeholder
 from toolmend.telemetry.record import Held
 from toolmend.wire.blocks import NULL
 from toolmend.wire.request import replace_lone_surrogates
@@ -21,6 +23,8 @@ _DELTAS = {
     "compaction_delta": ("content", "content"),
     "input_json_delta": ("partial_json", "input"),
 }
+# The API needs an MCP server's token, and no pattern knows its shape, so it is found by its key.
+_MCP_TOKEN = re.compile(rb'("authorization_token":")(?:[^"\\]++|\\.)*+')
 
 
 class Content(msgspec.Struct, omit_defaults=True):
@@ -80,7 +84,9 @@ def assemble(stream: bytes) -> bytes:
 def stored_content(held: Held) -> str:
     def redacted(document: bytes) -> Raw:
         whole = _json(document)
-        return whole if whole is NULL else Raw(held.redact(bytes(whole)))
+        if whole == NULL:
+            return NULL  # this very object, or it would not count as the default and be left out
+        return Raw(_MCP_TOKEN.sub(rb"\1" + placeholder("mcp-token"), held.redact(bytes(whole))))
 
     reply = held.reply or b"null"
     is_stream = held.reply and not reply.lstrip().startswith(b"{")

@@ -108,7 +108,7 @@ DIAGNOSES = {
 }
 
 _ASK = "or ask for a change of policy."
-_POLICY_RULES = {
+POLICY_RULES = {
     "denied-model": Advice("The policy does not allow a model.", f"Use an allowed one, {_ASK}"),
     "denied-tool": Advice("A denied tool was offered or called.", f"Leave it out of `tools`, {_ASK}"),
     "denied-call": Advice(
@@ -118,6 +118,11 @@ _POLICY_RULES = {
     "denied-mcp-host": Advice("The policy does not allow an MCP host.", f"Use an allowed server, {_ASK}"),
     "denied-route": Advice("The policy denies a route.", f"Stop calling it, {_ASK}"),
     "closed-route": Advice("A route is closed until the policy opens it.", "List it under `routes.open`."),
+    "batch-needs-history": Advice(
+        "A batch offered a tool whose calls are judged by earlier ones.",
+        "Send such requests outside a batch.",
+    ),
+    "limit": Advice("A team went over a limit.", f"Wait for as long as `retry-after` says, {_ASK}"),
     "secret": Advice("A request held a secret.", "Rotate it, and keep it out of prompts and tool output."),
     "unreadable-body": Advice("The policy could not read a body.", "Send JSON, plain or gzipped."),
     "drop-block": Advice(
@@ -125,13 +130,17 @@ _POLICY_RULES = {
         "Remove `thinking_mismatch` from the policy once the roll-out is over.",
     ),
 }
+# The rule's own cure is to declare the instruction, which this application has done.
+_DECLARED = Advice("A declared instruction was moved out of a tool result.", "None is needed.")
 
 
 def for_diagnosis(kind: str) -> Advice:
     return DIAGNOSES.get(kind) or Advice(kind, "")
 
 
-def for_rule(name: str) -> Advice:
+def for_rule(name: str, action: str) -> Advice:
+    if (name, action) == ("instruction-in-result", "fix"):
+        return _DECLARED
     if rule := RULES.get(name):
         return Advice(rule.summary, rule.cure)
-    return _POLICY_RULES.get(name) or Advice(name, "Its exchanges say more.")
+    return POLICY_RULES.get(name) or Advice(name, "Its exchanges say more.")

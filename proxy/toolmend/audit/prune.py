@@ -56,7 +56,7 @@ def _step(store: Store, writer: str, key: ChainKey, before: float) -> int:
                 if row["started"] >= before:
                     break
                 seq, mac = row["seq"], row["mac"]
-                tally([read_record(row["record"])], HOUR, hours)
+                tally([read_record(row["record"])], hours)
     if not hours:
         return 0
     with store.writing() as connection:

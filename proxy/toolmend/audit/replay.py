@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -16,14 +18,22 @@ from toolmend.engine.findings import Finding
 from toolmend.engine.review import Verdict
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.catalog import RULES
+from toolmend.rules.proof import SIGNED_HINT
 from toolmend.telemetry.record import Record
 from toolmend.wire.blocks import NULL
 from toolmend.wire.reply import Call
 
 _EXAMPLES = 3
 _REMEMBERED_CONVERSATIONS = 10_000
-# These depend on the route, the headers, or secrets that were redacted before storage.
-_NOT_REPLAYED = ("denied-route", "closed-route", "denied-beta", "secret")
+# These depend on the route, the headers or the hour, or on bytes that were replaced before storage.
+_NOT_REPLAYED = ("denied-route", "closed-route", "denied-beta", "limit", "secret", "lone-surrogate")
+_IN_BATCH = re.compile(r"^requests\.\d+\.params\.")
+
+
+class Example(NamedTuple):
+    where: str
+    finding: Finding
+    lifted: bool
 
 
 @dataclass
@@ -31,9 +41,9 @@ class Effect:
     """One rule and action."""
 
     requests: int = 0
-    new: int = 0  # of those, where it had not applied
-    lifted: int = 0  # where it had applied, and no longer would
-    examples: list[tuple[str, Finding]] = field(default_factory=list)
+    new: int = 0  # of those, where it applies at a place that it had not
+    lifted: int = 0  # where it had applied at a place, and no longer would
+    examples: list[Example] = field(default_factory=list)
 
 
 class Replay:
@@ -73,7 +83,7 @@ class Replay:
             for each in record.findings
             if each.rule not in _NOT_REPLAYED and (bodies or each.path.startswith("reply"))
         ]
-        self._note(record.request_id, findings, before)
+        self._note(record.request_id, findings, before, by_place=not record.findings_omitted)
 
     def _review(
         self, bodies: list[bytes], kind: BodyKind, policy: Policy
@@ -86,26 +96,37 @@ class Replay:
         reviews = [review_body(body, policy, kind, keep_first) for body in bodies]
         refused = any(each.refusal for each in reviews)
         self.counts["replayed"] += 1
+        self.counts["unverified"] += not policy.proofs.keys and any(SIGNED_HINT in body for body in bodies)
         self.counts["refused"] += refused
         self.counts["changed"] += not refused and any(each.changed for each in reviews)
         return [finding for each in reviews for finding in each.findings], verdicts
 
-    def _note(self, where: str, findings: Iterable[Finding], before: Iterable[Finding]) -> None:
-        now, then = _acted(findings), _acted(before)
-        self.counts["different"] += now.keys() != then.keys()
-        for key, finding in (then | now).items():
+    def _note(
+        self, where: str, findings: Iterable[Finding], before: Iterable[Finding], *, by_place: bool = True
+    ) -> None:
+        """Places matter: to deny one tool instead of another is a change, though the rule is the same."""
+        now, then = _acted(findings, by_place), _acted(before, by_place)
+        different = False
+        for key in then | now:
+            new = [Example(where, each, False) for at, each in now[key].items() if at not in then[key]]
+            lifted = [Example(where, each, True) for at, each in then[key].items() if at not in now[key]]
             effect = self.effects.setdefault(key, Effect())
-            effect.requests += key in now
-            effect.new += key not in then
-            effect.lifted += key not in now
-            if (key in now) != (key in then) and len(effect.examples) < _EXAMPLES:
-                effect.examples.append((where, finding))
+            effect.requests += bool(now[key])
+            effect.new += bool(new)
+            effect.lifted += bool(lifted)
+            effect.examples = [*effect.examples, *new[:1], *lifted[:1]][:_EXAMPLES]
+            different |= bool(new or lifted)
+        self.counts["different"] += different
 
 
-def _acted(findings: Iterable[Finding]) -> dict[tuple[str, str], Finding]:
-    """Advice changes nothing, but what the policy's own rules only observe is a denial on trial."""
-    kept = (each for each in findings if each.action != "observe" or each.rule not in RULES)
-    return {(each.rule, each.action): each for each in reversed(list(kept))}
+def _acted(findings: Iterable[Finding], by_place: bool) -> dict[tuple[str, str], dict[str, Finding]]:
+    acted: dict[tuple[str, str], dict[str, Finding]] = defaultdict(dict)
+    for each in findings:
+        # Advice changes nothing, but what the policy's own rules only observe is a denial on trial.
+        if each.action != "observe" or each.rule not in RULES:
+            place = _IN_BATCH.sub("", each.path) if by_place else ""  # a batch is replayed item by item
+            acted[each.rule, each.action].setdefault(place, each)
+    return acted
 
 
 def _calls(record: Record, content: Content) -> list[Call]:

@@ -69,7 +69,7 @@ class Report:
     @cached_property
     def findings(self) -> list[FindingTotal]:
         found = [
-            FindingTotal(team, app, rule, action, counts.count, for_rule(rule), counts.example)
+            FindingTotal(team, app, rule, action, counts.count, for_rule(rule, action), counts.example)
             for (team, app, rule, action), counts in self.window.totals(
                 "finding", "team", "app", "name", "detail"
             ).items()

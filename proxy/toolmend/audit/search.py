@@ -54,6 +54,10 @@ class Filters:
     diagnosis: str | None = None
     only: str | None = None  # one of `rows.STATES`
 
+    def __post_init__(self) -> None:
+        if self.since is not None and self.until is not None and self.since > self.until:
+            raise ValueError(f"The range ends ({iso(self.until)}) before it starts ({iso(self.since)}).")
+
     def conditions(self, connection: sa.Connection) -> Iterator[sa.ColumnElement[bool]]:
         columns = exchanges.c
         if self.since is not None:
@@ -79,13 +83,12 @@ class Stored(NamedTuple):
 
 
 def _select(*, content: bool) -> sa.Select[Any]:
-    return sa.select(
-        *exchanges.c["record", "writer", "seq", "mac"], exchanges.c.content if content else sa.null()
-    )
+    kept = exchanges.c.content if content else sa.null().label("content")
+    return sa.select(*exchanges.c["record", "writer", "seq", "mac"], kept)
 
 
 def _stored(row: sa.Row[Any]) -> Stored:
-    return Stored(read_record(row[0]), row[1], row[2], row[3], row[4])
+    return Stored(read_record(row.record), row.writer, row.seq, row.mac, row.content)
 
 
 def find(connection: sa.Connection, request_id: str) -> Stored | None:

@@ -101,7 +101,8 @@ def counted_results(record: Record) -> bool:
     return record.outcome == "ok" and not record.resent
 
 
-def tally(records: Iterable[Record], span: int, into: dict[Key, Counts] | None = None) -> dict[Key, Counts]:
+def tally(records: Iterable[Record], into: dict[Key, Counts] | None = None) -> dict[Key, Counts]:
+    """By the hour."""
     table: dict[Any, Counts] = {} if into is None else into
 
     def row(record: Record, kind: Kind, name: str = "", detail: str = "") -> Counts:
@@ -111,7 +112,7 @@ def tally(records: Iterable[Record], span: int, into: dict[Key, Counts] | None =
         return counts
 
     for record in records:
-        place = (int(record.started) // span * span, record.team or "", column_text(record.app))
+        place = (int(record.started) // HOUR * HOUR, record.team or "", column_text(record.app))
         traffic = row(record, "traffic")
         traffic.count += 1
         if was_denied(record):

@@ -14,7 +14,7 @@ from toolmend.audit.location import StoreError
 from toolmend.audit.rows import read_record
 from toolmend.audit.schema import exchanges, totals, writers
 from toolmend.audit.search import clock
-from toolmend.audit.totals import COUNTERS, HOUR, Counts, Key, by_hour_and_day, tally
+from toolmend.audit.totals import COUNTERS, Counts, Key, by_hour_and_day, tally
 
 _MAX_PROBLEMS = 100
 
@@ -96,7 +96,7 @@ class _Verifier:
 
     def _count(self, record: str) -> None:
         try:
-            tally([read_record(record)], HOUR, self._hours)
+            tally([read_record(record)], self._hours)
         except StoreError:
             self.found.note("A record is in its chain, but cannot be read.")
 

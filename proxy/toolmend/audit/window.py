@@ -18,6 +18,8 @@ from toolmend.audit.totals import COUNTERS, DAY, HOUR, Counts, Key, Kind, column
 MAX_READ = 5000
 _FOREVER = 2**34 // DAY * DAY
 _STEPS = (
+    0.125,
+    0.5,
     1,
     2,
     5,
@@ -28,13 +30,7 @@ _STEPS = (
     300,
     600,
     1800,
-    HOUR,
-    2 * HOUR,
-    3 * HOUR,
-    6 * HOUR,
-    12 * HOUR,
-    DAY,
-    7 * DAY,
+    *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 168)),
 )
 _MAX_BARS = 72
 _SUMS = [sa.cast(sa.func.sum(totals.c[name]), sa.BigInteger) for name in COUNTERS]
@@ -50,8 +46,8 @@ def _down(moment: float, span: int) -> int:
 
 @dataclass
 class Series:
-    step: int  # in seconds
-    points: list[tuple[int, Counts]]
+    step: float  # in seconds
+    points: list[tuple[float, Counts]]
 
 
 class Window:
@@ -73,7 +69,8 @@ class Window:
         self._ends: dict[Key, Counts] = {}
         for start, end in ragged:
             if start < end:
-                self._read(replace(self.filters, since=start, until=end), HOUR, self._ends)
+                stored = in_order(connection, replace(self.filters, since=start, until=end))
+                tally((each.record for each in stored), self._ends)
 
     def _too_many(self, since: float, until: float) -> bool:
         conditions = replace(self.filters, since=since, until=until).conditions(self._connection)
@@ -84,10 +81,13 @@ class Window:
             is not None
         )
 
-    def _read(self, filters: Filters, span: int, into: dict[Key, Counts]) -> dict[Key, Counts]:
-        return tally((each.record for each in in_order(self._connection, filters)), span, into)
+    def _one_by_one(self, kind: Kind, name: str) -> Iterator[tuple[float, Counts]]:
+        for stored in in_order(self._connection, self.filters):
+            for key, counts in tally([stored.record]).items():
+                if (key.kind, key.name) == (kind, name):
+                    yield stored.record.started, counts
 
-    def _ranges(self, longest: int) -> list[tuple[int, int, int]]:
+    def _ranges(self, longest: float) -> list[tuple[int, int, int]]:
         first, last = self._hours
         days = _up(first, DAY), _down(last, DAY)
         if longest < DAY or days[0] >= days[1]:
@@ -95,50 +95,49 @@ class Window:
         return [(HOUR, first, days[0]), (DAY, *days), (HOUR, days[1], last)]
 
     def _sums(
-        self, by: tuple[str, ...], longest: int, kinds: tuple[str, ...], name: str | None = None
+        self, by: tuple[str, ...], longest: float, kind: Kind, name: str | None = None
     ) -> Iterator[tuple[Any, Counts]]:
         equal = {"team": self.filters.team, "app": self.filters.app, "name": name}
         wanted = {column: column_text(value) for column, value in equal.items() if value is not None}
         query = sa.select(*totals.c[by], *_SUMS, sa.func.max(totals.c.example)).group_by(*totals.c[by])
         query = query.where(
-            totals.c.kind.in_(kinds), *(totals.c[each] == value for each, value in wanted.items())
+            totals.c.kind == kind, *(totals.c[each] == value for each, value in wanted.items())
         )
         for span, start, end in self._ranges(longest):
             part = query.where(totals.c.span == span, totals.c.bucket >= start, totals.c.bucket < end)
             for row in self._connection.execute(part) if start < end else ():
                 yield tuple(row[: len(by)]), Counts(*row[len(by) :])
         for key, counts in self._ends.items():
-            if key.kind in kinds and wanted.get("name", key.name) == key.name:
+            if key.kind == kind and wanted.get("name", key.name) == key.name:
                 yield tuple(getattr(key, each) for each in by), counts
 
     def totals(self, kind: Kind, *by: str, name: str | None = None) -> dict[Any, Counts]:
         """Keyed by tuples of the `Key` fields that `by` names."""
         table: dict[Any, Counts] = defaultdict(Counts)
-        for key, counts in self._sums(by, DAY, (kind,), name):
+        for key, counts in self._sums(by, DAY, kind, name):
             table[key] += counts
         return dict(table)
 
     def series(self, tool: str | None = None) -> Series:
         """From the first exchange to the last, with no gaps left out."""
-        kind = "traffic" if tool is None else "tool"
+        kind: Kind = "traffic" if tool is None else "tool"
         columns = exchanges.c
         within = sa.select(columns.started).where(*self.filters.conditions(self._connection)).limit(1)
         first = self._connection.scalar(within.order_by(columns.started))
         last = self._connection.scalar(within.order_by(columns.started.desc()))
         if first is None or last is None:
             return Series(HOUR, [])
-        fitting = (each for each in _STEPS if (last - first) / each < _MAX_BARS)
+        steps = _STEPS if last - first > 1 else (1,)
+        fitting = (each for each in steps if (last - first) / each < _MAX_BARS)
         step = next(fitting, None) or _up((last - first) / _MAX_BARS, DAY)
         if step < HOUR and self._too_many(first, last):
             step = HOUR
         if step < HOUR:
-            name = column_text(tool)
-            read = self._read(self.filters, step, {})
-            found = [(key.bucket, each) for key, each in read.items() if (key.kind, key.name) == (kind, name)]
+            found = list(self._one_by_one(kind, column_text(tool)))
         else:
-            found = [(key[0], each) for key, each in self._sums(("bucket",), step, (kind,), tool)]
-        points = {start: Counts() for start in range(_down(first, step), _down(last, step) + 1, step)}
-        for bucket, counts in found:
-            if (start := _down(bucket, step)) in points:
+            found = [(key[0], each) for key, each in self._sums(("bucket",), step, kind, tool)]
+        points = {n * step: Counts() for n in range(int(first // step), int(last // step) + 1)}
+        for moment, counts in found:
+            if (start := moment // step * step) in points:
                 points[start] += counts
         return Series(step, list(points.items()))

@@ -17,7 +17,7 @@ from toolmend.audit.chain import keys_from_environment
 from toolmend.audit.cures import for_diagnosis
 from toolmend.audit.figures import counted, duration, size
 from toolmend.audit.prune import prune
-from toolmend.audit.search import Filters, Stored, clock
+from toolmend.audit.search import Stored, clock
 from toolmend.audit.verify import Checkpoint, Verification, verify
 from toolmend.cli.reading import (
     Unusable,
@@ -27,6 +27,7 @@ from toolmend.cli.reading import (
     say,
     search_options,
     store_option,
+    to_filters,
     to_time,
 )
 from toolmend.telemetry.record import Record
@@ -43,6 +44,7 @@ def _some(names: list[str]) -> str:
 
 
 def _line(record: Record) -> list[object]:
+    findings = [f"{each.rule}={each.action}" for each in record.findings]
     return [
         clock(record.started),
         record.request_id,
@@ -51,7 +53,7 @@ def _line(record: Record) -> list[object]:
         f"{record.status} {record.outcome}",
         _some([call.label + " (denied)" * call.denied for call in record.tool_calls]) or "-",
         _some([result.label + " (error)" * result.is_error for result in record.tool_results]) or "-",
-        _some([f"{each.rule}={each.action}" for each in record.findings]) or "-",
+        _some([*findings, *(each.kind for each in record.diagnoses)]) or "-",
     ]
 
 
@@ -62,7 +64,7 @@ def _line(record: Record) -> list[object]:
 def list_(audit: str | None, limit: int, **filters: Any) -> None:
     """The newest exchanges that match, one to a line."""
     with open_store(audit) as store, store.reading() as connection:
-        records = search.newest(connection, Filters(**filters), limit + 1)
+        records = search.newest(connection, to_filters(filters), limit + 1)
     if not records:
         click.echo("No exchange matches.", err=True)
         return
@@ -122,7 +124,7 @@ def show(request_id: str | None, audit: str | None, form: str, **filters: Any) -
     with open_store(audit) as store, store.reading() as connection:
         if request_id is None:
             request_id = next(
-                (each.request_id for each in search.newest(connection, Filters(**filters), 1)), ""
+                (each.request_id for each in search.newest(connection, to_filters(filters), 1)), ""
             )
         stored = search.find(connection, request_id.strip())
     if stored is None:
@@ -142,7 +144,7 @@ def export_(audit: str | None, form: str, **filters: Any) -> None:
     """Every exchange that matches, oldest first."""
     out = sys.stdout.buffer
     with open_store(audit) as store, store.reading() as connection:
-        found = search.in_order(connection, Filters(**filters), content=form == "jsonl")
+        found = search.in_order(connection, to_filters(filters), content=form == "jsonl")
         if form == "jsonl":
             out.writelines(export.as_json(stored) + b"\n" for stored in found)
         else:

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import click
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
 
+from toolmend.audit.cures import DIAGNOSES, POLICY_RULES
 from toolmend.audit.export import printable
 from toolmend.audit.location import StoreError, locate
 from toolmend.audit.rows import STATES
-from toolmend.audit.search import read_time
+from toolmend.audit.search import Filters, read_time
 from toolmend.audit.store import Store
 from toolmend.extras import MissingExtra
+from toolmend.rules.catalog import RULES
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_UNWRAPPED = 10_000
 
 
 class Unusable(click.ClickException):
@@ -33,6 +31,20 @@ def to_time(context: click.Context, option: click.Parameter, text: str | None) -
         return None if text is None else read_time(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def to_filters(options: dict[str, Any]) -> Filters:
+    """A slip must not read as proof that nothing happened."""
+    try:
+        filters = Filters(**options)
+    except ValueError as error:
+        raise Unusable(str(error)) from None
+    # Only a warning: an older version may have stored a name that this one lacks.
+    for kind, known in (("rule", [*RULES, *POLICY_RULES]), ("diagnosis", list(DIAGNOSES))):
+        if (name := options.get(kind)) is not None and name not in known:
+            hint = "".join(f" Did you mean {each}?" for each in get_close_matches(name, known, 1))
+            click.echo(printable(f"No {kind} is named {name}.{hint}"), err=True)
+    return filters
 
 
 def _all(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -93,14 +105,13 @@ def say(text: str = "", **style: Any) -> None:
 
 def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """A heading that starts with `>` is for a column of numbers."""
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in headings:
-        table.add_column(
-            heading.lstrip(">"), justify="right" if heading.startswith(">") else "left", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(Text(printable(f"{cell:,}" if type(cell) is int else str(cell))) for cell in row))
-    console = Console(width=_UNWRAPPED, force_terminal=sys.stdout.isatty())
-    with console.capture() as captured:
-        console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    columns = list(headings)
+    lines = [[heading.lstrip(">") for heading in columns]]
+    lines += [[printable(f"{cell:,}" if type(cell) is int else str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = []
+        for heading, cell, width in zip(columns, line, widths, strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(padding + cell if heading.startswith(">") else cell + padding)
+        click.secho("  ".join(cells).rstrip(), dim=line is lines[0] or None)

@@ -13,7 +13,15 @@ from toolmend.audit.figures import counted
 from toolmend.audit.replay import Effect, Replay
 from toolmend.audit.search import Filters, in_order
 from toolmend.cli.check import MAX_FILE_BYTES
-from toolmend.cli.reading import Unusable, format_option, open_store, say, search_options, store_option
+from toolmend.cli.reading import (
+    Unusable,
+    format_option,
+    open_store,
+    say,
+    search_options,
+    store_option,
+    to_filters,
+)
 from toolmend.cli.saved_requests import Saved, read_saved
 from toolmend.policy.loading import PolicyError, load_policy
 from toolmend.wire.errors import Refusal, Unreadable
@@ -72,8 +80,8 @@ def _print(replay: Replay, *, compared: bool) -> None:
         )
         note = f" ({', '.join(changes) or 'as before'})" if compared else ""
         say(f"{rule}={action}: {counted(effect.requests, 'request')}{note}", bold=bool(changes))
-        for where, finding in effect.examples:
-            say(f"    {where} {finding.path}: {finding.problem}")
+        for where, finding, lifted in effect.examples:
+            say(f"    {where} {finding.path}{', no longer' * lifted}: {finding.problem}")
     say(
         f"{counted(counts['replayed'], 'request')} replayed. This policy would refuse {counts['refused']:,}, "
         f"change {counts['changed']:,} and deny {counted(counts['denied_calls'], 'call')}."
@@ -93,8 +101,8 @@ def _as_json(replay: Replay) -> dict[str, Any]:
             "new": effect.new,
             "lifted": effect.lifted,
             "examples": [
-                {"where": where, "path": each.path, "problem": each.problem}
-                for where, each in effect.examples
+                {"where": where, "path": each.path, "problem": each.problem, "lifted": lifted}
+                for where, each, lifted in effect.examples
             ],
         }
         for (rule, action), effect in _ranked(replay)
@@ -120,13 +128,16 @@ def command(files: tuple[str, ...], policy_file: str, audit: str | None, form: s
         raise Unusable(str(error)) from None
     replay, team = Replay(policy), filters["team"]
     if not files:
-        _replay_store(replay, audit, Filters(**filters))
-    elif Filters(**filters) != Filters(team=team):
+        _replay_store(replay, audit, to_filters(filters))
+    elif to_filters(filters) != Filters(team=team):
         raise Unusable("Only --team applies to files; the other filters are for the audit store.")
     elif team is not None and team not in policy.file.teams:
         raise Unusable(f"The policy has no team named {printable(team)}.")
     for name in files:
         _replay_file(replay, name, team)
+    if unverified := replay.counts["unverified"]:
+        said = f"the signed instructions in {counted(unverified, 'request')} count as unsigned"
+        click.echo(f"TOOLMEND_INSTRUCTION_KEYS is not set, so {said}.", err=True)
     if form == "json":
         click.echo(json.dumps(_as_json(replay), indent=2))
     else:

@@ -12,7 +12,15 @@ import click
 from toolmend.audit.figures import counted, duration, percent, size
 from toolmend.audit.report import FindingTotal, Problem, Report
 from toolmend.audit.search import Filters, iso
-from toolmend.cli.reading import format_option, open_store, print_table, say, store_option, window_options
+from toolmend.cli.reading import (
+    format_option,
+    open_store,
+    print_table,
+    say,
+    store_option,
+    to_filters,
+    window_options,
+)
 
 _MAX_EXAMPLES = 200
 _TRAFFIC = (
@@ -192,7 +200,7 @@ def _as_json(report: Report) -> dict[str, Any]:
 def command(audit: str | None, limit: int, form: str, **filters: Any) -> None:
     """Say what to fix: diagnoses, tool health and findings, worst first."""
     with open_store(audit) as store, store.reading() as connection:
-        report = Report(connection, Filters(**filters))
+        report = Report(connection, to_filters(filters))
         if form == "json":
             click.echo(json.dumps(_as_json(report), indent=2))
         else:

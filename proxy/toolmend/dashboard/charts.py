@@ -13,7 +13,7 @@ from toolmend.audit.window import Series
 
 WIDTH, HEIGHT = 560, 180
 LEFT, TOP, BOTTOM = 40, 8, 158
-_FEWEST_SLOTS = 5
+_FEWEST_SLOTS = 12
 _LABELS = 5
 
 
@@ -70,22 +70,23 @@ def _round_up(number: int) -> int:
     return int(next(each for each in choices if each >= number and each % 2 == 0))
 
 
+def _time_form(step: float, span: float) -> str:
+    if step >= DAY:
+        return "%d %b"
+    if span > DAY:
+        return "%d %b %H:%M"
+    return "%H:%M" if step >= 60 else "%H:%M:%S"
+
+
 def draw(title: str, series: Series, layers: list[Layer]) -> Chart:
     stacks = [[layer.value(counts) for layer in layers] for _, counts in series.points]
     ceiling = _round_up(max(map(sum, stacks), default=0))
     scale = (BOTTOM - TOP) / ceiling
     slot = (WIDTH - LEFT) / max(len(stacks), _FEWEST_SLOTS)
     step = series.step
-    form = (
-        "%d %b"
-        if step >= DAY
-        else "%d %b %H:%M"
-        if step * len(stacks) > DAY
-        else "%H:%M"
-        if step >= 60
-        else "%H:%M:%S"
-    )
+    form = _time_form(step, step * len(stacks))
     every = math.ceil(max(len(stacks), _FEWEST_SLOTS) / _LABELS)
+    next_label = 0
     bars, times = [], []
     for place, ((start, _), values) in enumerate(zip(series.points, stacks, strict=True)):
         x, y, parts = LEFT + place * slot, float(BOTTOM), []
@@ -100,8 +101,9 @@ def draw(title: str, series: Series, layers: list[Layer]) -> Chart:
         bars.append(
             Bar(round(x + slot * 0.1, 1), round(slot * 0.8, 1), parts, tip, iso(start), iso(start + step))
         )
-        if place % every == 0 and x < WIDTH - 70:
+        if place >= next_label and start % 1 == 0 and x < WIDTH - 70:
+            next_label = place + every
             times.append((round(x + slot * 0.1, 1), clock(start, form)))
     levels = [(BOTTOM - value * scale, short(value)) for value in (0, ceiling // 2, ceiling)]
-    every_so = f"{step // DAY} d" if step >= DAY else duration(step * 1000).replace(".0", "")
+    every_so = f"{step // DAY:.0f} d" if step >= DAY else duration(step * 1000).replace(".0", "")
     return Chart(title, every_so, layers, bars, levels, times)

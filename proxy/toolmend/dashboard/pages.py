@@ -45,9 +45,10 @@ class Unshowable(Exception):
 def _filters(query: Query) -> Filters:
     try:
         times: Values = {name: read_time(query[name]) for name in ("since", "until") if name in query}
+        names: Values = {name: query[name] for name in _NAMES if name in query}
+        return Filters(**times, **names)
     except ValueError as error:
         raise Unshowable(400, "That filter cannot be read", str(error)) from None
-    return Filters(**times | {name: query[name] for name in _NAMES if name in query})
 
 
 def _overview(connection: sa.Connection, query: Query) -> Values:
@@ -80,8 +81,10 @@ def _tool(connection: sa.Connection, query: Query) -> Values:
 
 def _findings(connection: sa.Connection, query: Query) -> Values:
     filters = _filters(query)
-    denials = search.newest(connection, replace(filters, only="denied"), 10)
-    return {"report": Report(connection, filters), "denials": denials}
+    report = Report(connection, filters)
+    # Asking for more than there are would search to the oldest record.
+    denials = search.newest(connection, replace(filters, only="denied"), min(10, report.traffic.denied))
+    return {"report": report, "denials": denials}
 
 
 def _page_of(connection: sa.Connection, query: Query, filters: Filters, size: int) -> Values:

@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from toolmend.telemetry.record import Record
-from toolmend.telemetry.shapes import BlockShape, MessageShape
+from toolmend.telemetry.shapes import BlockShape, MessageShape, Repair
 
 _RELATIONS: list[tuple[str, Callable[[BlockShape, BlockShape], bool]]] = [
     ("moved", lambda old, new: old == new),
@@ -42,10 +42,20 @@ def _placed(blocks: list[BlockShape]) -> list[tuple[BlockShape, object]]:
     return placed
 
 
-def _changes(before: list[BlockShape], after: list[BlockShape]) -> tuple[list[str], list[str]]:
+def _homes(messages: list[MessageShape]) -> list[int]:
+    return [message.index for message in messages for _ in message.blocks]
+
+
+def _changes(repair: Repair) -> tuple[list[str], list[str]]:
+    before, after = _flat(repair.before), _flat(repair.after)
+    old_home, new_home = _homes(repair.before), _homes(repair.after)
     old, new = ["removed"] * len(before), ["added"] * len(after)
     for i, j, size in SequenceMatcher(None, _placed(before), _placed(after), False).get_matching_blocks():
-        old[i : i + size] = new[j : j + size] = [""] * size
+        first_from: dict[int, int] = {}
+        for was, now in zip(range(i, i + size), range(j, j + size), strict=True):
+            # Joining messages keeps the order of their blocks, and moves those of all but the first.
+            joined = first_from.setdefault(new_home[now], old_home[was]) != old_home[was]
+            old[was] = new[now] = "moved" if joined else ""
     for change, related in _RELATIONS:
         for (i, block), (j, other) in product(enumerate(before), enumerate(after)):
             if (old[i], new[j]) == ("removed", "added") and related(block, other):
@@ -78,10 +88,9 @@ def compare(record: Record) -> list[Side]:
     rules: dict[str, list[str]] = {}
     for finding in record.findings:
         rules.setdefault(".".join(finding.path.split(".")[:4]), []).append(finding.rule)
-    before, after = _flat(repair.before), _flat(repair.after)
     if not repair.after:
-        return [_side("As the application sent it", repair.before, [""] * len(before), rules)]
-    old, new = _changes(before, after)
+        return [_side("As the application sent it", repair.before, [""] * len(_flat(repair.before)), rules)]
+    old, new = _changes(repair)
     return [
         _side("Before: as the application sent it", repair.before, old, rules),
         _side("After: as the API received it", repair.after, new, {}),

@@ -117,6 +117,13 @@ class Record(msgspec.Struct, omit_defaults=True):
         count = self.usage.get(kind)
         return count if type(count) is int and 0 < count < 2**31 else 0
 
+    @property
+    def prompt_tokens(self) -> int:
+        """The API's own `input_tokens` leaves out the cached ones."""
+        return sum(
+            map(self.tokens, ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"))
+        )
+
 
 NOT_LOGGED = ("previous", "resent", "diagnoses", "repair", "fingerprint", "held")
 

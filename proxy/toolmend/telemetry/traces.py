@@ -15,8 +15,6 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from toolmend.telemetry.log import get_log
 from toolmend.telemetry.record import Record
 
-_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-
 
 def _attributes(record: Record) -> dict[str, Any]:
     usage = {key: count for key, count in record.usage.items() if type(count) is int}
@@ -40,8 +38,7 @@ def _attributes(record: Record) -> dict[str, Any]:
             "gen_ai.request.model": record.model,
             "gen_ai.response.id": record.message_id,
             "gen_ai.response.finish_reasons": [record.stop_reason] if record.stop_reason else None,
-            # The API's own count leaves out cached tokens; the conventions' count includes them.
-            "gen_ai.usage.input_tokens": sum(usage.get(key, 0) for key in _INPUT) if usage else None,
+            "gen_ai.usage.input_tokens": record.prompt_tokens if usage else None,
             "gen_ai.usage.output_tokens": usage.get("output_tokens"),
             "gen_ai.usage.cache_read.input_tokens": usage.get("cache_read_input_tokens"),
             "gen_ai.usage.cache_creation.input_tokens": usage.get("cache_creation_input_tokens"),

@@ -1,0 +1,274 @@
+"""The store under a running proxy, and when things go wrong."""
+
+import json
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import httpx
+import psutil
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from click.testing import CliRunner
+
+from tests.support.audit import Scratch, call, policy, record, request
+from tests.support.proxy import RunningProxy, eventually
+from tests.support.upstream import events, message
+from toolmend import create_app
+from toolmend.audit import schema, writer
+from toolmend.audit.location import StoreError, locate
+from toolmend.cli import main
+from toolmend.server.settings import SetupError
+from toolmend.telemetry.registry import REGISTRY
+
+SECRET = "AKIA" + "Q7XK2M9PLR4TB6ZC"
+
+
+def stored(scratch):
+    try:
+        return {request_id for (request_id,) in scratch.sql("SELECT request_id FROM exchanges")}
+    except StoreError:
+        return set()
+
+
+@contextmanager
+def load(proxy):
+    """Requests from three threads. Gives the ids of those that were answered."""
+    answered, done = [], threading.Event()
+
+    def send():
+        with httpx.Client(timeout=30) as client:
+            while not done.wait(0.005):
+                try:
+                    reply = client.post(
+                        f"{proxy.url}/v1/messages", json=request(), headers={"connection": "close"}
+                    )
+                except httpx.TransportError:
+                    return
+                assert reply.status_code == 200
+                answered.append(reply.headers["toolmend-request-id"])
+
+    with ThreadPoolExecutor(3) as pool:
+        running = [pool.submit(send) for _ in range(3)]
+        try:
+            yield answered
+        finally:
+            done.set()
+        for each in running:
+            each.result()
+
+
+def grows(answered, by=30):
+    target = len(answered) + by
+    eventually(lambda: len(answered) >= target)
+
+
+def test_the_migrations_give_the_schema(scratch):
+    scratch.store.migrate()
+    with scratch.store.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
+        differences = [(kind, item.name) for kind, item in compare_metadata(context, schema.metadata)]
+        assert context.get_current_revision() == schema.REVISION
+    other_dialects = "exchanges_time" if scratch.store.is_sqlite else "exchanges_search"
+    assert differences in ([], [("add_index", other_dialects)])
+
+
+def test_workers_share_a_new_store_and_lose_nothing_on_shutdown(scratch, upstream):
+    with RunningProxy(upstream.url, "--audit", scratch.audit, "--workers", 2) as proxy:
+        with load(proxy) as answered:
+            eventually(lambda: stored(scratch) and len(scratch.sql("SELECT 1 FROM writers")) == 2, 60)
+        assert proxy.stop() == 0
+    assert stored(scratch) == set(answered)
+    assert scratch.run("audit", "verify").exit_code == 0
+
+
+def test_kill_9_under_load_leaves_a_whole_chain(scratch, upstream):
+    with RunningProxy(upstream.url, "--audit", scratch.audit) as proxy, load(proxy) as answered:
+        grows(answered)
+        early = set(answered)
+        eventually(lambda: early <= stored(scratch))
+        grows(answered)
+        proxy.process.kill()
+    scratch.writer().append([record()])
+    assert early < stored(scratch)
+    assert scratch.run("audit", "verify").exit_code == 0
+
+
+def test_a_database_restart_under_load_loses_nothing(postgres, upstream):
+    scratch = Scratch(postgres.new_database())
+    with RunningProxy(upstream.url, "--audit", scratch.audit) as proxy:
+        with load(proxy) as answered:
+            eventually(lambda: stored(scratch))
+            postgres.stop()
+            try:
+                eventually(lambda: proxy.events("audit_write_failed"))
+                grows(answered)
+                assert proxy.http.get(proxy.admin_url).status_code == 503
+            finally:
+                postgres.start()
+            eventually(lambda: proxy.events("audit_recovered"))
+        proxy.stop()
+    assert stored(scratch) == set(answered)
+    assert scratch.run("audit", "verify").exit_code == 0
+    scratch.store.close()
+
+
+def test_a_full_disk_refuses_traffic_if_the_operator_asks(sqlite, upstream):
+    with RunningProxy(upstream.url, "--audit", sqlite.audit, "--audit-required") as proxy:
+        replies = []
+
+        def send():
+            replies.append(proxy.http.post("/v1/messages", json=request()))
+            return replies[-1].status_code
+
+        assert send() == 200
+        process, unlimited = psutil.Process(proxy.process.pid), psutil.RLIM_INFINITY
+        process.rlimit(psutil.RLIMIT_FSIZE, (1, unlimited))
+        eventually(lambda: send() == 503)
+        forwarded = len(upstream.requests)
+        assert (send(), len(upstream.requests)) == (503, forwarded)
+        assert "audit store" in replies[-1].json()["error"]["message"]
+        assert proxy.http.get(f"{proxy.admin_url}/readyz").status_code == 503
+        process.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
+        eventually(lambda: send() == 200)
+        proxy.stop()
+    assert stored(sqlite) == {reply.headers["toolmend-request-id"] for reply in replies}
+    assert sqlite.run("audit", "verify").exit_code == 0
+
+
+def test_the_backlog_is_bounded_and_its_loss_is_counted(sqlite, monkeypatch, capfd):
+    monkeypatch.setattr(writer, "MAX_BACKLOG_BYTES", 30_000)
+    lost_before = REGISTRY.get_sample_value("toolmend_audit_records_lost_total")
+    sqlite.store.migrate()
+    with closing(sqlite3.connect(sqlite.audit)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        audit = writer.AuditWriter(locate(sqlite.audit))
+        for _ in range(50):
+            audit.write(record())
+        assert not audit.healthy
+    audit.close()
+    kept = len(stored(sqlite))
+    assert 0 < kept < 15
+    assert REGISTRY.get_sample_value("toolmend_audit_records_lost_total") - lost_before == 50 - kept
+    assert f"{50 - kept} records never reached the store" in sqlite.run("audit", "verify").output
+    assert sqlite.report()["lost_records"] == 50 - kept
+    writer.get_log()._logger.flush()
+    assert "audit_records_lost" in capfd.readouterr().out
+
+
+def test_a_commit_whose_answer_was_lost_is_not_stored_twice(scratch, monkeypatch):
+    appender, batch, writing = scratch.writer(), [record(), record()], scratch.store.writing
+    appender.append([record()])
+
+    @contextmanager
+    def unanswered():
+        with writing() as connection:
+            yield connection
+        raise StoreError("The connection broke.")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(scratch.store, "writing", unanswered)
+        appender.append(batch)
+    appender.append([*batch, record()])
+    assert scratch.report()["exchanges"] == len(stored(scratch)) == 4
+    assert scratch.run("audit", "verify").exit_code == 0
+
+
+def test_odd_text_and_numbers_cannot_block_the_store(scratch):
+    name = "\0\n\u2028%s?:x " + "\U0001f600" * 300
+    odd = record(request(model=name), message(call(name), usage={"input_tokens": 10**30}), app="a\0b")
+    unwritable = record(error_type="\ud800")
+    scratch.writer().append([odd, unwritable, record()])
+    assert len(scratch.export()) == 3
+    assert [each["app"] for each in scratch.export("--tool", name[:200])] == ["a\0b"]
+    assert scratch.run("audit", "verify").exit_code == 0
+
+
+def test_refusals_and_cut_streams_are_stored_without_content(proxy, upstream):
+    def cut(peer):
+        peer.start()
+        peer.chunk(*events(message(call("bash", command="private words")))[:5])
+        peer.hang_up()
+
+    upstream.script = cut
+    body = request("private words", stream=True, system="private words")
+    forced = request(
+        tool_choice={"type": "tool", "name": "absent"}, tools=[{"name": "a", "input_schema": {}}]
+    )
+    replies = [proxy.http.post("/v1/messages", json=each) for each in (body, forced)]
+    ids = [reply.headers["toolmend-request-id"] for reply in replies]
+    scratch = Scratch(proxy.audit_file)
+    eventually(lambda: set(ids) <= stored(scratch))
+    outcomes = {each["request_id"]: each["outcome"] for each in scratch.export()}
+    assert [outcomes[each] for each in ids] == ["upstream_cut", "refused"]
+    assert "private" not in str(scratch.sql("SELECT * FROM exchanges"))
+    assert not {"fingerprint", "held", "repair"} & proxy.record(ids[0]).keys()
+    assert proxy.audit_file.stat().st_mode & 0o077 == 0
+    scratch.store.close()
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("content", ["arguments", "bodies"])
+def test_content_is_stored_redacted(sqlite, content, streamed):
+    reply = message({"type": "text", "text": f"Using {SECRET} now."}, call("bash", command=f"echo {SECRET}"))
+    sent = b"".join(events(reply)) if streamed else reply
+    rules = policy(f"audit: {{content: {content}}}")
+    sqlite.writer().append([record(request(f"My key is {SECRET}."), sent, rules=rules)])
+    kept = sqlite.export()[0]["content"]
+    assert not any(SECRET[at : at + 6] in json.dumps(kept) for at in range(len(SECRET) - 5))
+    assert kept["arguments"][0]["command"].startswith("echo ")
+    if content == "arguments":
+        assert kept.keys() == {"arguments"}
+    else:
+        assert kept["requests"][0]["messages"][0]["content"].startswith("My key is ")
+        assert kept["reply"]["content"][0]["text"].endswith(" now.")
+        assert kept["reply"]["content"][1]["input"] == kept["arguments"][0]
+        assert (kept["reply"]["stop_reason"], kept["reply"]["usage"]) == ("tool_use", reply["usage"])
+
+
+def test_an_mcp_servers_token_is_not_stored(sqlite):
+    server = {"type": "url", "url": "https://mcp.example", "name": "a", "authorization_token": 'opaque"words'}
+    quoting = json.dumps({"authorization_token": "prose"})
+    body = request(quoting, mcp_servers=[server])
+    sqlite.writer().append([record(body, rules=policy("audit: {content: bodies}"))])
+    [kept] = sqlite.export()[0]["content"]["requests"]
+    assert kept == body | {"mcp_servers": [server | {"authorization_token": "[REDACTED:mcp-token]"}]}
+
+
+def test_a_bad_store_gives_one_sentence_and_no_password(tmp_path, postgres):
+    (tmp_path / "notes.txt").write_text("These are notes. " * 100)
+    with closing(sqlite3.connect(tmp_path / "other.db")) as other:
+        other.execute("CREATE TABLE customers (name)")
+    server = postgres.new_database().rpartition("/")[0].replace("toolmend@", "toolmend:hunter2@")
+    cases = {
+        tmp_path: "directory",
+        tmp_path / "notes.txt": "not a database",
+        tmp_path / "notes.txt" / "audit.db": "exists",
+        tmp_path / "other.db": "another program",
+        "mysql://me:hunter2@127.0.0.1/audit": "postgresql://",
+        "postgresql://me:hunter2%zz@127.0.0.1/audit": "not valid",
+        "postgresql://me:x@hunter2@127.0.0.1/audit": "not valid",
+        "postgresql://me:hunter2/x@127.0.0.1/audit": "not valid",
+        f"{server}/absent": "does not exist",
+    }
+    for audit, said in cases.items():
+        with pytest.raises(SetupError) as raised:
+            create_app(upstream="http://127.0.0.1:9", audit=audit)
+        assert said in str(raised.value)
+        run = CliRunner().invoke(main, ["report"], env={"TOOLMEND_AUDIT": str(audit)}, catch_exceptions=False)
+        assert (run.exit_code, run.output.count("\n")) == (2, 1)
+        assert "hunter2" not in f"{raised.value} {run.output}"
+
+
+def test_readers_neither_create_a_store_nor_read_a_newer_one(sqlite, tmp_path):
+    run = CliRunner().invoke(main, ["audit", "list", "--audit", str(tmp_path / "typo.db")])
+    assert (run.exit_code, "no audit store" in run.output, (tmp_path / "typo.db").exists()) == (
+        2,
+        True,
+        False,
+    )
+    sqlite.store.migrate()
+    sqlite.sql("UPDATE toolmend_version SET version_num = '9999'")
+    assert "newer toolmend" in sqlite.run("report").output
