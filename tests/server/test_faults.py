@@ -292,8 +292,10 @@ def test_a_stream_that_outlasts_the_grace_period_ends_in_an_error(upstream):
         assert [record["outcome"] for record in proxy.events()] == ["shutdown"]
 
 
-def test_a_worker_that_dies_is_replaced(upstream):
-    with RunningProxy(upstream.url, "--workers", 2) as proxy:
+def test_a_worker_that_dies_is_replaced_with_the_last_good_policy(upstream, tmp_path):
+    policy = tmp_path / "policy.yaml"
+    policy.write_text("version: 1\nmodels: {deny: [old]}")
+    with RunningProxy(upstream.url, "--workers", 2, "--policy", policy) as proxy:
 
         def workers():
             with contextlib.suppress(psutil.Error):
@@ -302,8 +304,11 @@ def test_a_worker_that_dies_is_replaced(upstream):
             return set()
 
         first = eventually(lambda: len(found := workers()) == 2 and found)
+        policy.write_text("version: [")
         for worker in first:
             worker.kill()
         eventually(lambda: len(workers() - first) == 2)
-        assert httpx.post(f"{proxy.url}/v1/messages", json=request(), timeout=30).status_code == 200
+        for model, status in (("new", 200), ("old", 403)):
+            reply = httpx.post(f"{proxy.url}/v1/messages", json={**request(), "model": model}, timeout=30)
+            assert reply.status_code == status
         assert len(eventually(lambda: proxy.events("worker_died")[1:])) == 1

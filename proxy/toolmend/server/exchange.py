@@ -25,7 +25,6 @@ from toolmend.server.intake import MAX_BATCH, MAX_BODY, Intake
 from toolmend.server.relay import Relay, UpstreamCut
 from toolmend.server.routes import read_route
 from toolmend.server.services import Services
-from toolmend.server.settings import MEGABYTE
 from toolmend.server.upstream import SentOnce
 from toolmend.server.watch import Interrupted, Watch
 from toolmend.telemetry.describe import add_findings, describe_caller, describe_request
@@ -34,8 +33,6 @@ from toolmend.telemetry.record import Outcome, Record
 from toolmend.wire.errors import Refusal, Unreadable
 from toolmend.wire.sse import write_frame
 
-# A larger body is reviewed in a thread, so that other streams keep flowing.
-_REVIEWED_INLINE = MEGABYTE
 _LAST_WORD_SECONDS = 1
 _CLIENT_LEFT = 499
 
@@ -141,10 +138,9 @@ class Exchange:
     async def _review(self, sent: bytes, intake: Intake, kind: BodyKind) -> bytes:
         try:
             body = await intake.decode(sent)
-            if len(body) > _REVIEWED_INLINE:
-                review = await asyncio.to_thread(review_body, body, self._policy, kind, self._note_request)
-            else:
-                review = review_body(body, self._policy, kind, self._note_request)
+            review = await self._services.reviewer.run(
+                len(body), lambda: review_body(body, self._policy, kind, self._note_request)
+            )
         except Unreadable as error:
             self._enforce(400, unreadable(error, self._policy))
             return sent  # for the API to judge

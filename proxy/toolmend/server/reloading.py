@@ -31,18 +31,20 @@ STALE = Gauge(
 class PolicyWatcher:
     """Reads the bytes behind the path, so renames and swapped links (as in a ConfigMap) need no care."""
 
-    def __init__(self, path: str, check: Callable[[Policy], None]) -> None:
+    def __init__(self, path: str, check: Callable[[Policy], None], last_good: bytes | None = None) -> None:
         self._path = path
         self._check = check
-        self._loaded: bytes | str = read_file(path)
-        self.policy = self._parse(self._loaded)
+        self.last_good = last_good or read_file(path)
+        self._loaded: bytes | str = self.last_good
+        self._seen: bytes | str = self.last_good
+        self._adopt(self._loaded)
 
-    def _parse(self, data: bytes | str) -> Policy:
+    def _adopt(self, data: bytes | str) -> None:
         if isinstance(data, str):
             raise PolicyError(data)
         policy = parse_policy(data, self._path)
         self._check(policy)
-        return policy
+        self.policy, self.last_good = policy, data
 
     def _read(self) -> bytes | str:
         """The file, or why it cannot be read."""
@@ -51,19 +53,25 @@ class PolicyWatcher:
         except PolicyError as error:
             return str(error)
 
+    def poll(self) -> bool:
+        """Whether a changed file was taken. Raises if it changed and cannot be used."""
+        before, self._seen = self._seen, self._read()
+        # Half of a file that is being written can be a valid policy, and a looser one.
+        if not self._seen == before != self._loaded:
+            return False
+        self._loaded = self._seen
+        self._adopt(self._loaded)
+        return True
+
     async def run(self) -> None:
-        seen = self._loaded
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            before, seen = seen, await asyncio.to_thread(self._read)
-            # Half of a file that is being written can be a valid policy, and a looser one.
-            if seen == before != self._loaded:
-                self._loaded = seen
-                await self._reload()
+            await self._reload()
 
     async def _reload(self) -> None:
         try:
-            self.policy = await asyncio.to_thread(self._parse, self._loaded)
+            if not await asyncio.to_thread(self.poll):
+                return
         except Exception as error:
             FAILURES.inc()
             STALE.set(1)

@@ -10,6 +10,7 @@ from toolmend.server.intake import InFlight
 from toolmend.server.limits import Limiter
 from toolmend.server.recording import Recording
 from toolmend.server.reloading import PolicyWatcher
+from toolmend.server.reviewer import Reviewer
 from toolmend.server.settings import MEGABYTE, Settings
 from toolmend.server.upstream import Upstream
 
@@ -17,15 +18,20 @@ from toolmend.server.upstream import Upstream
 class Services:
     """Making one checks the settings and raises `SetupError` or `PolicyError`; `start` begins the work."""
 
-    def __init__(self, settings: Settings, policy: Policy | None = None) -> None:
+    def __init__(
+        self, settings: Settings, policy: Policy | None = None, last_good: bytes | None = None
+    ) -> None:
         self.settings = settings
         self.upstream = Upstream(settings)
         self.upstream_key = upstream_key()
         self.limiter = Limiter(settings)
         self._fixed_policy = policy or Policy()
-        self._watcher = PolicyWatcher(settings.policy, self.limiter.check) if settings.policy else None
+        self.watcher = (
+            PolicyWatcher(settings.policy, self.limiter.check, last_good) if settings.policy else None
+        )
         self._watching: asyncio.Task[None] | None = None
         self.in_flight = InFlight(settings.max_in_flight_mb * MEGABYTE)
+        self.reviewer = Reviewer()
         self.via = f"1.1 toolmend-{settings.instance}"
         self.draining = False
         self.recording = Recording(settings)
@@ -33,12 +39,12 @@ class Services:
     @property
     def policy(self) -> Policy:
         """The one in force now. An exchange asks once."""
-        return self._watcher.policy if self._watcher else self._fixed_policy
+        return self.watcher.policy if self.watcher else self._fixed_policy
 
     async def start(self) -> None:
         await self.recording.start()
-        if self._watcher:
-            self._watching = asyncio.create_task(self._watcher.run())
+        if self.watcher:
+            self._watching = asyncio.create_task(self.watcher.run())
 
     async def stop(self) -> None:
         if self._watching:

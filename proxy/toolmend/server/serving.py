@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess
 
 from yarl import URL
 
+from toolmend.server.reloading import PolicyWatcher
 from toolmend.server.services import Services
 from toolmend.server.settings import Settings, SetupError
 from toolmend.server.worker import run_worker
@@ -77,14 +78,18 @@ def serve(settings: Settings) -> None:
         run_worker(services, api, admin)
     else:
         with shared_between_workers():
-            _supervise(settings, api, admin)
+            _supervise(settings, services.watcher, api, admin)
 
 
-def _work(settings: Settings, api: socket.socket, admin: socket.socket, supervisor: int) -> None:
-    run_worker(Services(settings), api, admin, supervisor)
+def _work(
+    settings: Settings, policy: bytes | None, api: socket.socket, admin: socket.socket, supervisor: int
+) -> None:
+    run_worker(Services(settings, last_good=policy), api, admin, supervisor)
 
 
-def _supervise(settings: Settings, api: socket.socket, admin: socket.socket) -> None:
+def _supervise(
+    settings: Settings, watcher: PolicyWatcher | None, api: socket.socket, admin: socket.socket
+) -> None:
     """uvicorn's own supervisor cannot run a server that drains one port while it serves the other."""
     stopping = False
 
@@ -94,7 +99,7 @@ def _supervise(settings: Settings, api: socket.socket, admin: socket.socket) -> 
 
     def spawn() -> BaseProcess:
         worker = multiprocessing.get_context("spawn").Process(
-            target=_work, args=(settings, api, admin, os.getpid())
+            target=_work, args=(settings, watcher.last_good if watcher else None, api, admin, os.getpid())
         )
         worker.start()
         return worker
@@ -104,6 +109,10 @@ def _supervise(settings: Settings, api: socket.socket, admin: socket.socket) -> 
     workers = [spawn() for _ in range(settings.workers)]
     while not stopping:
         wait([worker.sentinel for worker in workers], timeout=_RESPAWN_PAUSE)
+        # A new worker needs the last good policy if the file is bad by then. The workers report that.
+        with contextlib.suppress(Exception):
+            if watcher:
+                watcher.poll()
         for index, worker in enumerate(workers):
             if not (stopping or worker.is_alive()):
                 get_log().error("worker_died", pid=worker.pid, exit_code=worker.exitcode)

@@ -17,7 +17,7 @@ from toolmend.wire.errors import Refusal
 
 _CONNECT_TIMEOUT = 10
 _WRITE_SLICE = 1024 * 1024
-# A TLS connection keeps a buffer as large as its largest write, for as long as it lives.
+# A TLS connection keeps a buffer as large as its largest backlog, for as long as it lives.
 _TLS_SLICE = 16 * 1024
 
 
@@ -37,11 +37,14 @@ class SentOnce(aiohttp.Payload):
     async def write(self, writer: AbstractStreamWriter) -> None:
         view, self._value = memoryview(self._value), None
         transport = getattr(writer, "transport", None)
-        size = _TLS_SLICE if transport and transport.get_extra_info("sslcontext") else _WRITE_SLICE
-        # The first write is copied, to be joined to the headers.
-        cuts = [0, *range(_TLS_SLICE, len(view), size), len(view)]
-        for start, end in pairwise(cuts):
+        size = _WRITE_SLICE
+        if transport and transport.get_extra_info("sslcontext"):
+            size = _TLS_SLICE
+            transport.set_write_buffer_limits(size // 2)
+        # The first write is kept small, since it is copied to be joined to the headers.
+        for start, end in pairwise([0, *range(_TLS_SLICE, len(view), size), len(view)]):
             await writer.write(view[start:end])
+            await writer.drain()
         self._on_sent()
 
 

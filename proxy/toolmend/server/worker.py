@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 from types import FrameType
 
 import uvicorn
@@ -74,6 +75,8 @@ class _Server(uvicorn.Server):
         # A request makes thousands of short-lived objects, and frequent collections only walk them.
         gc.freeze()
         gc.set_threshold(20_000)
+        # While a thread reviews a huge request, every event of every stream waits this long for the GIL.
+        sys.setswitchinterval(0.0002)
 
     async def on_tick(self, counter: int) -> bool:
         orphaned = self._supervisor is not None and os.getppid() != self._supervisor

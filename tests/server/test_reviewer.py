@@ -1,0 +1,22 @@
+import asyncio
+import threading
+
+import pytest
+
+from toolmend.server.reviewer import Reviewer
+
+LARGE = 1_000_000
+
+
+def test_the_event_loop_runs_while_a_slow_review_does():
+    async def main():
+        loop_ran = threading.Event()
+        asyncio.get_running_loop().call_soon(loop_ran.set)
+        return await Reviewer().run(LARGE, lambda: loop_ran.wait(10))
+
+    assert asyncio.run(main())
+
+
+def test_a_reviews_error_reaches_its_exchange():
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(Reviewer().run(LARGE, lambda: 1 / 0))
