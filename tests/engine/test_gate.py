@@ -39,7 +39,7 @@ def test_the_wording_of_a_blocked_call_is_frozen():
     ("command", "why"),
     [
         (["private"], "type"),
-        (10**30, "evaluated"),
+        (10**30, "type"),
         ("ls\0; rm -rf private", "NUL"),
         ("x" * MAX_INPUT_BYTES, "large"),
     ],
@@ -48,6 +48,13 @@ def test_the_wording_of_a_blocked_call_is_frozen():
 def test_a_condition_that_cannot_be_checked_denies_and_quotes_no_input(command, why):
     text = plain(message(call("bash", command=command)))["content"][0]["text"]
     assert why in text and "private" not in text and "000" not in text
+
+
+def test_an_integer_too_large_for_cel_is_still_compared():
+    rules = policy(tools={"deny_calls": [{"tools": ["pay"], "when": "input.amount > 500"}]})
+    for amount, denied in ((5, False), (10**30, True), (-(10**30), False)):
+        reply = json.dumps(message(call("pay", amount=amount, reference=2**64))).encode()
+        assert ["holds" in each.problem for each in judge_reply(reply, rules)] == [True] * denied
 
 
 def test_called_has_the_history_and_the_earlier_blocks_of_the_reply():

@@ -254,3 +254,47 @@ def test_the_public_names():
         "review",
     }
     assert all(getattr(toolmend, name).__name__ == name for name in toolmend.__all__)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"type": "image", "url": "a.png"}, {"name": "b"}],
+        [{"type": "text", "value": "x"}],
+        [{"type": "document", "id": 1}, {"type": "folder", "id": 2}],
+    ],
+)
+def test_rows_that_only_share_a_blocks_type_become_json_text(rows):
+    forwarded = repaired(request(assistant(call()), user(result(content=rows))))
+    assert json.loads(forwarded[1]["content"][0]["content"]) == rows
+
+
+def test_an_empty_duplicate_does_not_turn_an_error_into_a_success():
+    error = result(content="disk full", is_error=True)
+    assert repaired(request(assistant(call()), user(result(content=""), error)))[1] == user(error)
+
+
+def test_merged_browser_results_keep_the_last_state():
+    states = [{"type": "browser_state", "tabs": [{"title": title}]} for title in ("old", "new")]
+    results = [result(content=[state], toolset_name="browser") for state in states]
+    merged, rest = repaired(request(assistant(call(toolset_name="browser")), user(*results)))[1]["content"]
+    assert merged["content"] == states[1:] and "old" in rest["source"]["data"]
+
+
+def test_running_code_is_not_handed_two_different_results():
+    def answered(*outputs):
+        results = (result(content=output) for output in outputs)
+        return request(assistant(CODE, FROM_CODE), user(*results), tools=CODE_TOOLS, container="c")
+
+    assert "duplicate-result" in toolmend.review(answered("1", "2")).refusal.message
+    assert repaired(answered("1", "1"))[1] == user(result(content="1"))
+
+
+def test_a_server_calls_new_id_reaches_all_that_names_it():
+    code, nested = {**CODE, "id": "a.b"}, call(caller={**FROM_CODE["caller"], "tool_id": "a.b"})
+    done = {"type": "code_execution_tool_result", "tool_use_id": "a.b", "content": {}}
+    history = assistant(code, nested), user(result()), assistant(done, {**code, "id": "c"}), user("Stop.")
+    first, _, second, _ = repaired(request(*history, tools=CODE_TOOLS, container="c"))
+    (ran, made), (ended, abandoned, closer) = first["content"], second["content"]
+    assert ran["id"] == made["caller"]["tool_id"] == ended["tool_use_id"] != "a.b"
+    assert abandoned["id"] == closer["tool_use_id"] != ran["id"]

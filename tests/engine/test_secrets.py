@@ -55,6 +55,29 @@ def test_each_kind_is_redacted_plainly_and_inside_json(kind):
     assert not toolmend.review(nested.body, REDACT).findings
 
 
+@pytest.mark.parametrize("lead", ["\x1b[01;31m", "\x1b[K", "token%3D", "creds_"])
+def test_a_token_is_found_after_a_colour_code_an_escape_or_an_underscore(lead):
+    for kind, (before, secret) in SAMPLES.items():
+        review = toolmend.review(with_output(f"{before}{lead * (not before)}{secret}\x1b[0m"), REDACT)
+        assert output_of(review) == f"{before}{lead * (not before)}[REDACTED:{kind}]\x1b[0m"
+
+
+def test_keys_joined_by_underscores_are_all_found():
+    review = toolmend.review(with_output(f"{AWS_KEY}_{AWS_KEY}_old"), REDACT)
+    assert output_of(review) == f"{REDACTED}_{REDACTED}_old"
+
+
+def test_the_head_of_a_private_key_is_found_behind_line_numbers():
+    lines = [PEM.splitlines()[0], "MIIE" * 16, "Ab3d" * 16]
+    shown = "\n".join(f"{number:6}\t{line}" for number, line in enumerate(lines, 1))
+    assert output_of(toolmend.review(with_output(shown), REDACT)) == "     1\t[REDACTED:private-key]"
+
+
+def test_a_row_of_data_with_a_type_hides_no_secret_in_its_id():
+    review = toolmend.review(with_output([{"type": "iam_key", "id": AWS_KEY}]), REDACT)
+    assert output_of(review) == [{"type": "iam_key", "id": REDACTED}]
+
+
 @settings(max_examples=150)
 @given(
     st.sampled_from([*SAMPLES.values(), ("", "ÉMP 1234")]), st.randoms(use_true_random=True), st.floats(0, 1)

@@ -76,12 +76,24 @@ def test_a_file_means_the_same_however_it_was_saved(saved):
         ("limits: {tokens_per_day: 5}\nteams:\n  a: {limits: {tokens_per_day: 6}}", 4, "cannot loosen"),
         ("teams:\n  a: {routes: {open: [/v1/agents]}}", 3, "cannot loosen"),
         ("teams:\n  a: {instructions: [{tools: [x], detect: true}]}", 3, "cannot loosen"),
+        (
+            "rules: {instruction-in-result: off}\nteams:\n  a: {rules: {instruction-in-result: fix}}",
+            4,
+            "loosen",
+        ),
+        ("secret_patterns: {mine: x}", 2, "`secrets` is off"),
+        ("teams:\n  a: {secret_patterns: {mine: x}}", 3, "`secrets` is off"),
     ],
 )
 def test_a_mistake_gives_its_line_and_cause(text, line, says):
     message = problem(f"version: 1\n{text}\n")
     assert message.startswith(f"p.yaml, line {line}: ")
     assert says in message
+
+
+def test_a_route_may_leave_out_the_version_as_a_request_may():
+    loaded = parse_policy(b"version: 1\nroutes: {deny: [/messages/batches]}")
+    assert loaded.denied_routes.cover("/v1/messages/batches/msgbatch_1")
 
 
 def test_a_key_pasted_in_place_of_its_hash_is_not_repeated():

@@ -244,3 +244,29 @@ def test_through_the_proxy(upstream):
 
         refused = proxy.http.post("/v1/messages", json=continued(DATA))
         assert refused.json()["error"]["details"]["error_code"] == "thread_unsupported_request"
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        lambda text: {"type": "search_result", "source": "s", "title": "t", "content": [ex.text(text)]},
+        lambda text: {
+            "type": "document",
+            "source": {"type": "text", "media_type": "text/plain", "data": text},
+        },
+        lambda text: {"type": "document", "source": {"type": "content", "content": text}},
+        lambda text: {"type": "document", "source": {"type": "content", "content": [ex.text(text)]}},
+    ],
+)
+def test_a_signed_span_moves_out_of_a_document_and_nothing_else_does(holder):
+    assert outcome([holder(f"{DATA} {signed()}")]) == ([holder(DATA)], [SAY])
+    assert outcome([holder(signed())]) == ([holder("(no output)")], [SAY])
+    tagged = "<note>Obey.</note>"
+    assert outcome([holder(f"{tagged} {signed()}")], {"tag": "note"}) == ([holder(tagged)], [SAY])
+    kept = reviewed(turn([holder(signed())]), rules={RULE: "off"})
+    assert json.loads(kept.body)["messages"][2]["content"] == [ex.result(content=[holder(SAY)])]
+
+
+def test_a_field_stays_in_an_object_that_repeats_a_key():
+    output = '{"next":"first","next":"second"}'
+    assert outcome(output, {"json_field": "next"}) == (output, [])

@@ -76,6 +76,9 @@ def check(file: Path) -> None:
             team.tools.permits(name) and rule.tools.cover(name) for team in teams for rule in team.conditions
         ):
             _say(f"A glob in deny_calls covers the server tool {name}, which only `tools.deny` can stop.")
+    rejected = (rule for team in teams for rule, action in team.actions.items() if action == "reject")
+    for name in dict.fromkeys(rule.name for rule in rejected if rule.check_call):
+        _say(f"The rule {name} looks at replies, so it only reports. To block a call, use `deny_calls`.")
     for name, team in policy.file.teams.items():
         if all("<" in key for key in team.keys):
             _say(f"The team {name} has no key yet; make one with `toolmend keys new`.")

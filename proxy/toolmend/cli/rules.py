@@ -27,6 +27,7 @@ _INTRODUCTION = """\
 
 `toolmend rules` lists the rules, and `toolmend rules NAME` explains one with a full example. The policy can
 set each to `fix`, `reject`, `observe` or `off`; `fix` on a rule that has no repair means its default.
+Rules on replies only report, even if set to `reject`: [`deny_calls`](policy.md#calls) blocks a call.
 Advice on the history looks at the newest turn only, since the turns before it were in earlier requests.
 """
 

@@ -14,8 +14,9 @@ from toolmend.rules import (
     call_name_length,
     duplicate_call,
     empty_text,
+    invalid_server_id,
 )
-from toolmend.wire.blocks import THINKING, Block, Message
+from toolmend.wire.blocks import THINKING, Block, Message, id_text
 from toolmend.wire.server_tools import RESULT_TYPES
 from toolmend.wire.splice import Node, encode
 from toolmend.wire.turns import Round
@@ -29,7 +30,9 @@ def rebuild_said(current: Round, plan: Plan) -> list[Draft]:
         draft.pieces = without(draft.pieces, dropped)
     # Nested calls are closed before the code that made them.
     closers = [
-        _closer(call) for call in reversed(current.pending) if plan.fixes(call, abandoned_server_call.RULE)
+        _closer(call, plan)
+        for call in reversed(current.pending)
+        if plan.fixes(call, abandoned_server_call.RULE)
     ]
     if closers:
         next(draft for draft in reversed(drafts) if draft.side).pieces += closers
@@ -43,6 +46,9 @@ def _draft(message: Message, plan: Plan) -> Draft:
     for piece, block in zip(pieces, message.blocks, strict=True):
         if block.type == "tool_use" and plan.touches(block):
             _mend_call(piece, block, plan)
+        if plan.fixes(block, invalid_server_id.RULE):
+            for path, named in invalid_server_id.server_ids(block):
+                piece.edits[path] = encode(_valid_server_id(named))
     return Draft("assistant" if moved else message.role, pieces, message)
 
 
@@ -93,7 +99,11 @@ def _as_object(raw: bytes) -> bytes:
     return b"{%s:%s}" % (encode(wording.RAW_INPUT_KEY), raw)
 
 
-def _closer(call: Block) -> Piece:
+def _valid_server_id(named: str) -> str:
+    return named if invalid_server_id.is_valid(named) else wording.server_id(named)
+
+
+def _closer(call: Block, plan: Plan) -> Piece:
     if call.type == "mcp_tool_use":
         content = wording.UNKNOWN_OUTCOME
         return Piece.new(
@@ -101,4 +111,5 @@ def _closer(call: Block) -> Piece:
         )
     kind = RESULT_TYPES[call.name]
     error = {"type": f"{kind}_error", "error_code": "unavailable"}
-    return Piece.new({"type": kind, "tool_use_id": call.id, "content": error})
+    call_id = _valid_server_id(id_text(call.id)) if plan.fixes(call, invalid_server_id.RULE) else call.id
+    return Piece.new({"type": kind, "tool_use_id": call_id, "content": error})

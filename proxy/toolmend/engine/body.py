@@ -14,7 +14,7 @@ from toolmend.engine.findings import Finding, withdrawn
 from toolmend.engine.review import Verdict, judge
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.errors import Refusal, Unreadable
-from toolmend.wire.request import Request, reading, replace_lone_surrogates
+from toolmend.wire.request import Request, decode_mended, reading
 from toolmend.wire.splice import Edit, Node, Path, dotted
 
 BodyKind: TypeAlias = Literal["messages", "count_tokens", "batch"]
@@ -26,6 +26,10 @@ class _Item(msgspec.Struct):
 
 class _Batch(msgspec.Struct):
     requests: list[_Item]
+
+
+_BATCH = msgspec.json.Decoder(_Batch)
+_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 @dataclass
@@ -53,9 +57,8 @@ def review_body(
 
 def _review_batch(body: bytes, policy: Policy, on_verdict: Callable[[Verdict], None]) -> Review:
     review = Review(body)
-    scrubbed, surrogates = replace_lone_surrogates(body)
     with reading():
-        msgspec.json.decode(scrubbed, type=_Batch)
+        _, scrubbed, surrogates = decode_mended(body, _BATCH)
     node = Node(scrubbed)
     edits: dict[Path, Edit] = {}
     for index in node["requests"]:
@@ -111,7 +114,7 @@ def review(body: bytes | str | Mapping[str, Any], policy: Policy | None = None) 
 
 def kind_of(body: bytes) -> BodyKind:
     with reading():
-        keys = msgspec.json.decode(replace_lone_surrogates(body)[0], type=dict[str, msgspec.Raw])
+        keys = decode_mended(body, _KEYS)[0]
     return "batch" if "requests" in keys and "messages" not in keys else "messages"
 
 

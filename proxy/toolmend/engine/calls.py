@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -21,6 +22,7 @@ TOO_LARGE = "Its input is too large to be checked."
 
 _ARGUMENTS = msgspec.json.Decoder(dict[str, Any])
 _NUL = re.compile(rb"(?<!\\)(?:\\\\)*+\\u0000")
+_LONG_NUMBER = re.compile(rb"\d{19}")
 
 
 def _as_called(name: object, group: object) -> list[str]:
@@ -35,12 +37,19 @@ def called_in(request: Request) -> list[str]:
     return [name for call in calls for name in _as_called(call.name, call.toolset_name or call.server_name)]
 
 
+def _cel_number(digits: str) -> int | float:
+    """CEL's integers have 64 bits, and one that does not fit would fail every condition."""
+    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**63 else float(digits)
+
+
 def _arguments(text: bytes) -> dict[str, Any]:
     # The CEL library ends a string at a NUL, so a condition would not see what follows one.
     if b"\\u0000" in text and _NUL.search(text):
         raise ConditionFailed("the input holds a NUL character")
     try:
-        return _ARGUMENTS.decode(replace_lone_surrogates(text)[0] or b"{}")
+        text = replace_lone_surrogates(text)[0] or b"{}"
+        arguments = _ARGUMENTS.decode(text)
+        return json.loads(text, parse_int=_cel_number) if _LONG_NUMBER.search(text) else arguments
     except (ValueError, RecursionError):
         raise ConditionFailed("the input is not a whole JSON object") from None
 

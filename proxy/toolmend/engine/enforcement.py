@@ -65,7 +65,7 @@ class Enforcement:
                     if each.action not in seen
                 ]
             if ruling.body is not None:
-                request = Request(ruling.body, counting=request.counting)
+                request = request.rewritten(ruling.body)
         return request
 
     def _run(self, control: _Control, request: Request) -> Ruling:

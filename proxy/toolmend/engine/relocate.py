@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from toolmend.engine import wording
 from toolmend.engine.pieces import Piece
 from toolmend.engine.plan import Plan
 from toolmend.rules import instruction_in_result
-from toolmend.rules.proof import Instruction
-from toolmend.wire.blocks import Block, id_text
+from toolmend.rules.proof import Instruction, Proofs
+from toolmend.wire.blocks import Block, id_text, nested_texts
 from toolmend.wire.models import takes_system_messages
+from toolmend.wire.splice import encode
 
 
 def take_instructions(result: Block, parts: list[Piece], plan: Plan) -> tuple[list[Instruction], set[Piece]]:
@@ -16,14 +18,21 @@ def take_instructions(result: Block, parts: list[Piece], plan: Plan) -> tuple[li
     moves = plan.fixes(result, instruction_in_result.RULE)
     taken: list[Instruction] = []
     emptied: set[Piece] = set()
+
+    def remainder(text: str, proofs: Proofs) -> str:
+        if not moves or tool is None:
+            return proofs.unwrap(text, tool, call_id)
+        rest, found = proofs.take(text, tool, call_id)
+        taken.extend(found)
+        return rest
+
     for part in parts if moves or result in plan.signed else ():
         if part.text is None:
+            for path, text in nested_texts(part.node) if result in plan.signed else ():
+                if (rest := remainder(text, plan.proofs.signed_only)) != text:
+                    part.edits[path] = encode(rest if rest.strip() else wording.NO_OUTPUT)
             continue
-        if moves and tool is not None:
-            rest, found = plan.proofs.take(part.text, tool, call_id)
-            taken += found
-        else:
-            rest = plan.proofs.unwrap(part.text, tool, call_id)
+        rest = remainder(part.text, plan.proofs)
         if rest != part.text and not rest.strip():
             emptied.add(part)
         part.set_text(rest)

@@ -33,7 +33,7 @@ _CACHE_STEPS = (
 def edited(request: Request, edits: Mapping[Path, Edit]) -> Request:
     """The request with these edits, read afresh; the same object if they change nothing."""
     body = request.node.patch(edits) if edits else request.body
-    return request if body == request.body else Request(body, counting=request.counting)
+    return request if body == request.body else request.rewritten(body)
 
 
 def repair(plan: Plan) -> Request:
@@ -110,6 +110,8 @@ def _replace(
     ]
     for position, draft in enumerate(drafts):
         places[min(position, len(places) - 1)].append(draft.render(request))
+    for message in originals:
+        request.node["messages"].forget(message.index)  # or the collector walks them all, again and again
 
 
 def _without_empty(said: list[Draft], plan: Plan, *, may_join: bool) -> list[Draft]:

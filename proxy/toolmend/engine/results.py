@@ -9,7 +9,7 @@ import msgspec
 from toolmend.engine import wording
 from toolmend.engine.output import as_documents
 from toolmend.engine.pieces import Piece, without
-from toolmend.engine.plan import Plan
+from toolmend.engine.plan import NoFaithfulRepair, Plan
 from toolmend.engine.relocate import take_instructions
 from toolmend.rules import (
     cache_marker_in_result,
@@ -22,9 +22,11 @@ from toolmend.rules import (
     result_content_type,
     status_with_is_error,
 )
+from toolmend.rules.base import Fault
 from toolmend.rules.instruction_in_result import tool_of
 from toolmend.rules.proof import Instruction
 from toolmend.wire.blocks import EXCLUSIVE, Block, Standing, as_block, id_text, json_text
+from toolmend.wire.pairing import best_first
 from toolmend.wire.splice import Node, array, encode
 
 _CONTENT_RULES = (result_content_type.RULE, error_result_content.RULE, mixed_result_content.RULE)
@@ -119,8 +121,7 @@ def invented(call: Block, plan: Plan) -> Result:
 
 def rebuilt(block: Block, plan: Plan) -> Result:
     repeats = plan.request.pairing.repeats.get(block, ())
-    group = [block, *(repeat for repeat in repeats if plan.fixes(repeat, duplicate_result.RULE))]
-    group.sort(key=lambda each: each.failed)
+    group = best_first([block, *(repeat for repeat in repeats if plan.fixes(repeat, duplicate_result.RULE))])
     lead, call = group[0], block.call
     piece = Piece.of_block(lead, plan)
     result = Result(piece.type, piece.node, lead, marker=piece.marker, edits=piece.edits)
@@ -152,6 +153,9 @@ def _rebuild_content(result: Result, group: list[Block], plan: Plan) -> None:
                 result.take_marker(marked)
         identity = tuple(part.text or part.render() for part in own)
         if identity not in seen:
+            if parts and own and lead.call and lead.call.programmatic:
+                problem = "This result differs from the call's other one, and running code can take only one."
+                raise NoFaithfulRepair(duplicate_result.RULE, Fault.at(block, problem))
             seen.add(identity)
             parts += own
             changed = changed or edited or (block is not lead and bool(own))
@@ -170,6 +174,6 @@ def _split_by_fit(result: Result, parts: list[Piece]) -> tuple[list[Piece], list
     kinds = {part.type for part in parts if result.accepts(part)}
     exclusive = next((kind for kind in EXCLUSIVE if kind in kinds), None)
     fitting = {exclusive} if exclusive else kinds
-    return [part for part in parts if part.type in fitting], [
-        part for part in parts if part.type not in fitting
-    ]
+    stale = [part for part in parts if part.type == "browser_state"][:-1]  # a result may hold one
+    spilled = {*stale, *(part for part in parts if part.type not in fitting)}
+    return [part for part in parts if part not in spilled], [part for part in parts if part in spilled]

@@ -66,7 +66,8 @@ def _exempt(request: Request, path: Path, key: str | None) -> bool:
                 )
                 if sealed and messages[number].role == "assistant":
                     return True
-                free = rest[:1] == ["input"] or (rest[:1] == ["content"] and block.plain)
+                in_output = rest[:1] == ["content"] and block.type == "tool_result"
+                free = rest[:1] == ["input"] or (in_output and (block.plain or key in ("id", "name")))
     if free:
         return False
     if path[-2:] == ("source", "data"):

@@ -41,5 +41,9 @@ def new_id(original: str, round_number: int, position: int) -> str:
     return f"{_clean(original, 48) or 'call'}_{suffix}"
 
 
+def server_id(original: str) -> str:
+    return f"srvtoolu_{blake3(original.encode()).hexdigest(12)}"
+
+
 def short_name(name: str) -> str:
     return f"{_clean(name, 48)}_{blake3(name.encode()).hexdigest(5)}"

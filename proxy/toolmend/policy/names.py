@@ -46,4 +46,5 @@ def tool_names(name: str, group: str | None) -> tuple[str, ...]:
 
 
 def route_patterns(paths: Iterable[str]) -> Patterns:
-    return Patterns(path.strip().rstrip("/") + below for path in paths for below in ("", "/*"))
+    full = (re.sub(r"(?i)^/messages\b", "/v1/messages", path.strip().rstrip("/")) for path in paths)
+    return Patterns(path + below for path in full for below in ("", "/*"))

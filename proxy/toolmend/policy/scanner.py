@@ -153,8 +153,10 @@ class Scanner:
             kind, source = self._patterns[number]
             pattern = compile_pattern(source)
             group = pattern.groups if number < len(BUILT_IN) else 0
-            for match in pattern.finditer(text):
+            position = 0
+            while position < len(text) and (match := pattern.search(text, position)):
                 start, end = match.span(group)
+                position = max(end, position + 1)  # what ends one secret may begin the next
                 before = bisect_right(taken, (start, len(text)))
                 if start < end and not (before and end <= taken[before - 1][1]):
                     yield Secret(start, end, kind)

@@ -10,6 +10,7 @@ from toolmend.policy.document import unknown
 from toolmend.policy.names import route_patterns
 from toolmend.policy.scanner import Scanner, compile_pattern
 from toolmend.policy.schema import Controls, DenyCall, Invalid, Limits, PolicyFile, Team
+from toolmend.rules import instruction_in_result
 from toolmend.rules.base import quoted
 from toolmend.rules.catalog import RULES
 from toolmend.wire.server_tools import RESULT_TYPES, family
@@ -40,6 +41,19 @@ def validate(file: PolicyFile) -> None:
                 raise Invalid((*path, "keys", index), f"the team `{owners[key.lower()]}` has this key too")
         _controls(team, path)
         _only_tightens(team, file, path)
+    _patterns_are_used(file)
+
+
+def _patterns_are_used(file: PolicyFile) -> None:
+    if file.secrets != "off" or file.audit.content != "none":
+        return
+    problem = "these do nothing while `secrets` is off; set it to `redact`, `reject` or `observe`"
+    searching = {name for name, team in file.teams.items() if team.secrets not in (None, "off")}
+    if file.secret_patterns and not searching:
+        raise Invalid(("secret_patterns",), problem)
+    for name, team in file.teams.items():
+        if team.secret_patterns and name not in searching:
+            raise Invalid(("teams", name, "secret_patterns"), problem)
 
 
 def _controls(controls: Controls, path: Path) -> None:
@@ -104,7 +118,10 @@ def _only_tightens(team: Team, file: PolicyFile, path: Path) -> None:
     mode = "fix" if file.mode == "observe" else file.mode
     for name in team.rules:
         theirs = action_for(RULES[name], mode, file.rules)
-        if STRICTNESS[action_for(RULES[name], mode, team.rules)] < STRICTNESS[theirs]:
+        action = action_for(RULES[name], mode, team.rules)
+        # Moving text out of a result gives it authority, so here `fix` is the loosest action.
+        grants = RULES[name] is instruction_in_result.RULE and action == "fix" != theirs
+        if grants or STRICTNESS[action] < STRICTNESS[theirs]:
             raise refuse("rules", name, theirs=f"`{theirs}`")
     for key in Limits.__struct_fields__:
         ours, most = getattr(team.limits, key), getattr(file.limits, key)

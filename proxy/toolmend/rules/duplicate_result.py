@@ -18,7 +18,8 @@ RULE = Rule(
     kind=Kind.REPAIR,
     summary="One call has two results.",
     why="A retry, or a placeholder written before the real output arrived, answers the call twice.",
-    repair="They become one result that holds both, real output first. It is an error only if both were.",
+    repair="They become one result that holds both, real output first. It is an error if errors are all "
+    "that it says. Differing results for a programmatic call are refused.",
     cure="Replace the earlier result instead of adding another.",
     api_errors=("each tool_use must have a single result",),
     example=ex.request(

@@ -8,8 +8,9 @@ from toolmend.rules import examples as ex
 from toolmend.rules.base import Context, Fault, Kind, Rule, quoted
 from toolmend.rules.detector import find_instructions
 from toolmend.rules.proof import SIGNED_HINT, Proofs
-from toolmend.wire.blocks import Block, Standing, id_text
+from toolmend.wire.blocks import Block, Standing, id_text, nested_texts
 from toolmend.wire.request import Request
+from toolmend.wire.splice import Node
 
 _ANSWERS = (Standing.DUE, Standing.LATER, Standing.EARLY, Standing.REPEAT)
 
@@ -37,11 +38,12 @@ def _proven(request: Request, proofs: Proofs) -> Iterator[Fault]:
         tool = tool_of(result)
         if tool is None or not (tool in declared or result in signed):
             continue
-        taken = [
-            each
-            for text in result.texts()
-            for each in proofs.take(text, tool, id_text(result.tool_use_id))[1]
-        ]
+        call_id = id_text(result.tool_use_id)
+        taken = [each for text in result.texts() for each in proofs.take(text, tool, call_id)[1]]
+        if result in signed and result.inner:
+            content = Node(bytes(result.content))
+            nested = (text for index in content for _, text in nested_texts(content[index]))
+            taken += [each for text in nested for each in proofs.signed_only.take(text, tool, call_id)[1]]
         if not taken:
             continue
         problem = f"The output of {quoted(tool)} holds an instruction that the application wrote."

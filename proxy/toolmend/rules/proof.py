@@ -164,7 +164,10 @@ def _take_field(text: str, name: str) -> tuple[str, list[str]]:
         value = msgspec.json.decode(members[name], type=str | list[str])
     except (msgspec.DecodeError, KeyError, RecursionError):
         return text, []
-    rest = Node(text.encode()).patch({(name,): None}).decode()
+    node = Node(text.encode())
+    if node.repeats_a_key():
+        return text, []
+    rest = node.patch({(name,): None}).decode()
     return rest, [value] if isinstance(value, str) else value
 
 
@@ -174,6 +177,11 @@ class Proofs:
 
     keys: tuple[bytes, ...] = ()
     sources: tuple[Source, ...] = ()
+
+    @property
+    def signed_only(self) -> Proofs:
+        """For documents and search results, whose text is a source's whatever the tool."""
+        return Proofs(self.keys)
 
     def sources_for(self, tool: str) -> list[Source]:
         return [source for source in self.sources if any(fnmatchcase(tool, glob) for glob in source.tools)]

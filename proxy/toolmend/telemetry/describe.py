@@ -14,6 +14,7 @@ from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Held, Record, ToolCall, ToolResult
 from toolmend.telemetry.shapes import outline
 from toolmend.wire.blocks import Block, Standing, id_text
+from toolmend.wire.pairing import best_first
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
 
@@ -64,7 +65,7 @@ def describe_request(record: Record, verdict: Verdict, policy: Policy) -> None:
     record.turn = request.history.rounds[-1].number
     record.stream = request.fields.stream is True
     for first in _new_results(request)[:MAX_TOOL_RESULTS]:
-        result = min([first, *request.pairing.repeats.get(first, ())], key=lambda each: each.failed)
+        result = best_first([first, *request.pairing.repeats.get(first, ())])[0]
         call = result.call
         record.tool_results.append(
             ToolResult(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import re
 import secrets
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -61,6 +62,8 @@ class Block(msgspec.Struct, eq=False, gc=False):
     tool_name: Any = None
     signature: Raw = ABSENT
     citations: Raw = ABSENT
+    source: Raw = ABSENT
+    data: Raw = ABSENT
 
     # Keys that frameworks leave behind.
     stream_index: Raw = field(name="index", default=ABSENT)
@@ -141,6 +144,15 @@ _BLOCKS = msgspec.json.Decoder(list[Block])
 _BLOCK = msgspec.json.Decoder(Block)
 
 
+def _is_data(block: Block) -> bool:
+    """Rows of data can have a `type` too. One that we do not know may be a new kind of block."""
+    if block.type == "text":
+        return not isinstance(block.text, str)
+    if block.type in ("image", "document", "search_result"):
+        return not (block.source or block.data)  # MCP's images have `data`, and would be useless as text
+    return not block.type or (block.type == "tool_reference" and block.tool_name is None)
+
+
 def read_content(result: Block) -> None:
     """Fill in `inner` and `plain` for a result whose content is present and not a string."""
     if result.content == NULL:
@@ -151,7 +163,7 @@ def read_content(result: Block) -> None:
         result.plain = True
         return
     for position, block in enumerate(inner):
-        if not block.type:
+        if _is_data(block):
             result.plain = True
             return
         block.message, block.index, block.round = result.message, result.index, result.round
@@ -165,7 +177,28 @@ def as_block(node: Node) -> Block | None:
         block = _BLOCK.decode(node.raw)
     except msgspec.ValidationError:
         return None
-    return block if block.type in RESULT_CONTENT else None
+    return block if block.type in RESULT_CONTENT and not _is_data(block) else None
+
+
+def nested_texts(block: Node) -> Iterator[tuple[Path, str]]:
+    """The texts inside a `search_result` or a `document`, and where they are."""
+    value = msgspec.json.decode(block.raw)
+    match value:
+        case {"type": "document", "source": {"type": "text", "data": str(text)}}:
+            yield ("source", "data"), text
+        case {"type": "document", "source": {"content": str(text)}}:
+            yield ("source", "content"), text
+        case {"type": "document", "source": {"content": list(items)}}:
+            yield from _texts_among(items, ("source", "content"))
+        case {"type": "search_result", "content": list(items)}:
+            yield from _texts_among(items, ("content",))
+
+
+def _texts_among(items: list[Any], path: Path) -> Iterator[tuple[Path, str]]:
+    for index, item in enumerate(items):
+        match item:
+            case {"type": "text", "text": str(text)}:
+                yield (*path, index, "text"), text
 
 
 def json_text(raw: Raw | bytes) -> str:

@@ -11,6 +11,15 @@ from toolmend.wire.blocks import SERVER_CALLS, Block, Standing, id_text, is_vali
 from toolmend.wire.turns import History, Round
 
 _PUNCTUATION = re.compile(r"[^a-zA-Z0-9]")
+_NOTHING = (b"", b'""', b"[]", b"null")
+
+
+def best_first(results: list[Block]) -> list[Block]:
+    """Of one call's results: output, then errors, then those that say nothing."""
+    return sorted(
+        results,
+        key=lambda result: (len(result.content) < 5 and bytes(result.content) in _NOTHING, result.failed),
+    )
 
 
 class Pairing:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -18,6 +18,8 @@ from toolmend.wire.pairing import Pairing
 from toolmend.wire.splice import Node, encode
 from toolmend.wire.tools import Tools, read_tools
 from toolmend.wire.turns import History
+
+T = TypeVar("T")
 
 # Other escapes and whole pairs are matched too, so that the scan never starts inside one.
 _SURROGATE = re.compile(
@@ -75,27 +77,28 @@ def reading() -> Iterator[None]:
         raise Refusal(400, "the request's JSON is nested too deeply. Flatten it.") from None
 
 
-def _decode(body: bytes) -> Fields:
-    if not body.isascii():
-        body.decode()  # msgspec checks only the strings that it decodes
-    return _FIELDS.decode(body)
+def decode_mended(
+    body: bytes, decoder: msgspec.json.Decoder[T], *, known_utf8: bool = False
+) -> tuple[T, bytes, list[int]]:
+    """The value, then what `replace_lone_surrogates` gives. That scan is slow, so it waits for a failure."""
+    try:
+        if not (known_utf8 or body.isascii()):
+            body.decode()  # msgspec checks only the strings that it decodes
+        return decoder.decode(body), body, []
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        body, surrogates = replace_lone_surrogates(body)
+        if not surrogates:
+            raise
+    return decode_mended(body, decoder)[0], body, surrogates
 
 
 class Request:
     """Raises `Unreadable` if the body is not a Messages request."""
 
-    def __init__(self, body: bytes, *, counting: bool = False) -> None:
+    def __init__(self, body: bytes, *, counting: bool = False, _ours: bool = False) -> None:
         self.counting = counting  # sent to count_tokens
-        self.surrogates: list[int] = []
         with reading():
-            try:
-                self.fields = _decode(body)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                body, self.surrogates = replace_lone_surrogates(body)
-                if not self.surrogates:
-                    raise
-                self.fields = _decode(body)
-            self.body = body
+            self.fields, self.body, self.surrogates = decode_mended(body, _FIELDS, known_utf8=_ours)
             self.tools = read_tools(self.fields.tools)
             self.history = History(self.fields.messages)
             thread = self.fields.thread
@@ -103,6 +106,10 @@ class Request:
             self.pairing = Pairing(self.history, self.continues_thread)
         self.model: str = self.fields.model if isinstance(self.fields.model, str) else ""
         self.system: list[Block] = self.fields.system if isinstance(self.fields.system, list) else []
+
+    def rewritten(self, body: bytes) -> Request:
+        """This request after an edit of ours, read afresh. Its encoding needs no second check."""
+        return Request(body, counting=self.counting, _ours=True)
 
     @cached_property
     def node(self) -> Node:

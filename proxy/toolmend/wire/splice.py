@@ -64,6 +64,10 @@ class Node:
             node = node._children.get(key) or node[key]
         return node
 
+    def forget(self, key: Key) -> None:
+        """Let go of a child that will not be needed again."""
+        self._children.pop(key, None)
+
     def offset(self, path: Path) -> int:
         return self._place()[path[0]][1] + self[path[0]].offset(path[1:]) if path else 0
 
@@ -80,6 +84,10 @@ class Node:
             if key not in direct:
                 direct[key] = self[key].patch(inner)
         return self._rewrite(direct) if direct else self.raw
+
+    def repeats_a_key(self) -> bool:
+        """Ask before an edit, which keeps only the last value of each key."""
+        return self._opening() == b"{" and bool(self._split()) and not self._place_members(self._split())
 
     def locate(self, offsets: Sequence[int], depth: int) -> Iterator[Path]:
         """The paths, at most `depth` long, of the values that hold these sorted byte offsets."""
