@@ -1,0 +1,29 @@
+"""The reference pages name everything that exists."""
+
+import re
+from pathlib import Path
+from typing import get_args
+
+import toolmend.server.app  # noqa: F401 (it registers metrics)
+from toolmend.audit.cures import DIAGNOSES
+from toolmend.audit.rows import STATES
+from toolmend.telemetry.record import NOT_LOGGED, Outcome, Record
+from toolmend.telemetry.registry import REGISTRY
+
+
+def named_in(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    return set(re.findall(r"`([\w-]+)`", text))
+
+
+def test_every_metric_and_no_other():
+    metrics = {each.name + "_total" * (each.type == "counter") for each in REGISTRY.collect()}
+    assert {name for name in named_in("metrics.md") if name.startswith("toolmend_")} == metrics
+
+
+def test_every_field_and_outcome_of_the_log():
+    assert {*Record.__struct_fields__, *get_args(Outcome)} - set(NOT_LOGGED) <= named_in("metrics.md")
+
+
+def test_every_diagnosis_and_state():
+    assert {*DIAGNOSES, *STATES} <= named_in("audit.md")
