@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?=
+FUZZ_SECONDS ?= 180
 
 IMAGE ?= toolmend
 BASE_IMAGE ?=
@@ -10,7 +11,7 @@ BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 TOOLS := $(CURDIR)/.tools
 export PATH := $(PATH):$(TOOLS)/deploy/bin
 
-.PHONY: run demo test lint bench image image-check package-check clients tools lock
+.PHONY: run demo test lint bench fuzz image image-check package-check clients tools lock
 
 run: .venv/run.stamp
 	@$(BIN)/toolmend serve $(ARGS)
@@ -29,6 +30,12 @@ lint: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/python -m tests.bench $(ARGS)
+
+# atheris has no wheel for every platform, so it is not among the pinned dependencies.
+fuzz: .venv/dev.stamp
+	$(BIN)/python -m pip install -q atheris
+	for target in request_bytes request_values stream pattern; do \
+		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit 1; done
 
 # buildah's own format would drop the health check.
 image:

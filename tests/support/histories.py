@@ -220,6 +220,12 @@ class Conversation:
     def break_an_id(self):
         old = self._one("tool_use")["id"]
         new = self.random.choice(("", "call_0", f"functions.look:{next(self._numbers)}"))
+        self._rename(old, new)
+
+    def break_a_server_id(self):
+        self._rename(self._one("server_tool_use")["id"], f"search.{next(self._numbers)}")
+
+    def _rename(self, old, new):
         for message in self.messages:
             for block in message["content"] if isinstance(message["content"], list) else ():
                 block.update({key: new for key in ("id", "tool_use_id") if block.get(key) == old})

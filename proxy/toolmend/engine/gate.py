@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from toolmend.engine.calls import MAX_INPUT_BYTES, CallJudge, judge_calls, judge_reply
-from toolmend.engine.plain_gate import UncheckableReply, blocked_text, gate_content
+from toolmend.engine.calls import MAX_INPUT_BYTES, CallJudge
+from toolmend.engine.plain_gate import UncheckableReply, blocked_text, gate_content, patched
 from toolmend.wire.reply import CALLS, Call, Event, decode_event
-from toolmend.wire.request import replace_lone_surrogates
-from toolmend.wire.splice import Node, encode
+from toolmend.wire.splice import Edit, Path, encode
 from toolmend.wire.sse import read_frame, write_frame
-
-__all__ = ["StreamGate", "judge_calls", "judge_reply"]
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
 
@@ -39,8 +36,8 @@ def _start_of_text(call: Call, reason: str) -> bytes:
     )
 
 
-def _node(data: bytes) -> Node:
-    return Node(replace_lone_surrogates(data.replace(b"\n", b" "))[0])
+def _edited(kind: str, data: bytes, edits: dict[Path, Edit]) -> bytes:
+    return write_frame(kind, patched(data.replace(b"\n", b" "), edits))
 
 
 class StreamGate:
@@ -102,14 +99,12 @@ class StreamGate:
         elif kind == "message_start" and event.message and event.message.content:
             # A reply that resumes running code can open with whole calls.
             if edits := gate_content(event.message, self.judge):
-                return write_frame(
-                    kind, _node(data).patch({("message", *p): e for p, e in edits.items()})
-                ), None
+                return _edited(kind, data, {("message", *path): edit for path, edit in edits.items()}), None
         elif kind in _ENDINGS:
             for index in list(self._held):
                 self._settle(index, stopped=False)
             if event.delta and event.delta.stop_reason == "tool_use" and self.judge.none_left:
-                return write_frame(kind, _node(data).patch({("delta", "stop_reason"): b'"end_turn"'})), None
+                return _edited(kind, data, {("delta", "stop_reason"): b'"end_turn"'}), None
         return frame, None
 
     def _start(self, event: Event) -> _Held | None:

@@ -34,6 +34,14 @@ def blocked_text(call: Call, reason: str) -> str:
     return call_blocked(f"{call.toolset}.{call.name}" if call.toolset else call.name, reason)
 
 
+def patched(document: bytes, edits: dict[Path, Edit]) -> bytes:
+    """Raises `UncheckableReply` if it has invalid UTF-8 where we had not needed to look."""
+    try:
+        return Node(replace_lone_surrogates(document)[0]).patch(edits)
+    except ValueError:
+        raise UncheckableReply from None
+
+
 def gate_content(message: ReplyMessage, judge: CallJudge) -> dict[Path, Edit]:
     edits: dict[Path, Edit] = {}
     for index, block in enumerate(message.content):
@@ -55,7 +63,7 @@ def gate_message(body: bytes, judge: CallJudge) -> bytes:
     if message is None:
         raise UncheckableReply
     edits = gate_content(message, judge)
-    return Node(replace_lone_surrogates(body)[0]).patch(edits) if edits else body
+    return patched(body, edits) if edits else body
 
 
 def gate_result(line: bytes, judge: CallJudge) -> tuple[bytes, dict[str, Any]]:
@@ -73,5 +81,5 @@ def gate_result(line: bytes, judge: CallJudge) -> tuple[bytes, dict[str, Any]]:
         return line, {}
     edits = {("result", "message", *path): edit for path, edit in gate_content(message, judge).items()}
     if edits:
-        line = Node(readable.strip()).patch(edits) + line[len(line.rstrip()) :]
+        line = patched(readable.strip(), edits) + line[len(line.rstrip()) :]
     return line, message.usage or {}

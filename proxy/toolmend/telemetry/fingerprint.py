@@ -92,7 +92,7 @@ class _RawMessages(msgspec.Struct):
 
 
 class _RawMessage(msgspec.Struct):
-    content: list[Raw]
+    content: Raw
 
 
 class _RawText(msgspec.Struct, gc=False):
@@ -158,7 +158,8 @@ class Checksums:
     def _raw(self, block: Block) -> Raw:
         """Only images, documents and the like need this second look at the body."""
         if self._opened[0] != block.message:
-            self._opened = (block.message, _MESSAGE.decode(self._messages[block.message]).content)
+            content = _MESSAGE.decode(self._messages[block.message]).content
+            self._opened = (block.message, _ITEMS.decode(content))
         return self._opened[1][block.index]
 
     @cached_property

@@ -54,6 +54,8 @@ _FIELDS = msgspec.json.Decoder(Fields)
 def replace_lone_surrogates(body: bytes) -> tuple[bytes, list[int]]:
     """The body with U+FFFD for each lone surrogate, and their offsets, which do not change."""
     offsets: list[int] = []
+    if not any(start in body for start in (rb"\ud", rb"\uD", b"\xed")):
+        return body, offsets
 
     def replace(match: re.Match[bytes]) -> bytes:
         if match.lastindex is None:
