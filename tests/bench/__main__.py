@@ -15,7 +15,7 @@ from statistics import median
 import trustme
 import uvloop
 
-from tests.bench import workloads
+from tests.bench import audit_scale, workloads
 from tests.bench.chart import chart
 from tests.bench.measures import cpu_per_request, crowd, lag_beside, paced
 from tests.bench.soak import soak
@@ -165,7 +165,12 @@ async def faults(upstream, options):
     say(f"  {outcomes}\n  MB after each wave: {megabytes}")
 
 
-PARTS = {part.__name__: part for part in (start, requests, streams, memory, scale, variants, faults)}
+async def audit(upstream, options):
+    say("\nA million stored exchanges")
+    await asyncio.to_thread(audit_scale.main, [])
+
+
+PARTS = {part.__name__: part for part in (start, requests, streams, memory, scale, variants, faults, audit)}
 
 
 async def main(options):

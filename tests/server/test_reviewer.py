@@ -20,3 +20,12 @@ def test_the_event_loop_runs_while_a_slow_review_does():
 def test_a_reviews_error_reaches_its_exchange():
     with pytest.raises(ZeroDivisionError):
         asyncio.run(Reviewer().run(LARGE, lambda: 1 / 0))
+
+
+def test_a_very_long_review_does_not_keep_the_next_one_waiting():
+    async def main():
+        reviewer, second_ran = Reviewer(), threading.Event()
+        first = reviewer.run(LARGE, lambda: second_ran.wait(10))
+        return await asyncio.gather(first, reviewer.run(LARGE, second_ran.set))
+
+    assert asyncio.run(main()) == [True, None]
