@@ -230,6 +230,18 @@ def test_deep_nesting(proxy):
     assert reply.status_code == 400 and "nested" in reply.json()["error"]["message"]
 
 
+@pytest.mark.parametrize("depth", [500, *range(960, 1001, 4), 5000])
+def test_nesting_is_either_read_or_refused(proxy, depth):
+    deep = b'{"a":' * depth + b"1" + b"}" * depth
+    call = b'{"role":"assistant","content":[{"type":"tool_use","id":"a.b","name":"n","input":%s}]}' % deep
+    answer = b'{"role":"user","content":[{"type":"tool_result","tool_use_id":"a.b","content":%s}]}' % deep
+    reply = proxy.http.post("/v1/messages", content=b'{"model":"m","messages":[%s,%s]}' % (call, answer))
+    if reply.status_code == 400 and depth > 500:
+        assert "nested" in reply.json()["error"]["message"]
+    else:
+        assert (reply.status_code, "invalid-id=fix" in reply.headers["toolmend-findings"]) == (200, True)
+
+
 def test_bytes_in_flight_are_limited_and_given_back(impatient):
     def status(megabytes):
         return impatient.http.post(
