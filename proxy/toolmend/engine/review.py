@@ -13,7 +13,7 @@ from toolmend.policy.schema import Done
 from toolmend.policy.snapshot import Policy
 from toolmend.rules import instruction_in_result, lone_surrogate
 from toolmend.rules.base import Context, Fault, Kind, Rule
-from toolmend.wire.errors import Refusal
+from toolmend.wire.errors import Refusal, TooDeep
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
 
@@ -129,6 +129,8 @@ def _repair(verdict: Verdict, policy: Policy, found: list[Decided], prefix: Path
             _check_again(repaired, policy, fix)
     except NoFaithfulRepair as failure:
         verdict.findings.append(finding(failure.rule, "reject", failure.fault, prefix))
+    except (RecursionError, TooDeep):
+        raise TooDeep from None
     except Exception as error:
         verdict.crashes.append(f"repair: {type(error).__name__}")
         _withdraw_fixes(verdict)

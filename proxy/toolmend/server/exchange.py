@@ -53,7 +53,7 @@ class Exchange:
         self._client = Client(receive, send, self._own_headers)
         self._response: aiohttp.ClientResponse | None = None
         self._delivery: Delivery | None = None
-        self._forwarding = False
+        self._forwarding = self._recorded = False
         self.watch = Watch(self._client)
         request_id = f"tm_{time.time_ns() // 1_000_000:011x}{os.urandom(7).hex()}"
         self.record = Record(
@@ -157,6 +157,8 @@ class Exchange:
         return review.body
 
     def _note_request(self, verdict: Verdict) -> None:
+        if self._recorded:
+            raise ClientLeft  # a thread cannot be cancelled, but this ends a batch's review
         describe_request(self.record, verdict, self._policy)
         assert self._delivery is not None
         self._delivery.note_request(verdict)
@@ -235,6 +237,7 @@ class Exchange:
             self._response.close()
 
     def _record(self) -> None:
+        self._recorded = True
         self._close_upstream()
         record, client = self.record, self._client
         self._services.in_flight.release(client)

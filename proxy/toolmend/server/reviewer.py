@@ -26,11 +26,12 @@ class Reviewer:
         if size <= _ALWAYS_QUICK:
             return review()
         # Threads that vie for the GIL all slow down, so reviews take turns, unless one is very long.
-        async with self._turn:
-            future = self._pool.submit(review)
-            with contextlib.suppress(TimeoutError):
-                return future.result(_BLOCKING_SECONDS)  # most end in a millisecond or two
-            running = asyncio.wrap_future(future)
-            with contextlib.suppress(TimeoutError):
-                return await asyncio.wait_for(asyncio.shield(running), _TURN_SECONDS)
-        return await running
+        with contextlib.ExitStack() as cleanup:
+            async with self._turn:
+                future = self._pool.submit(review)
+                with contextlib.suppress(TimeoutError):
+                    return future.result(_BLOCKING_SECONDS)  # most end in a millisecond or two
+                running = asyncio.wrap_future(future)
+                cleanup.callback(running.cancel)
+                await asyncio.wait([running], timeout=_TURN_SECONDS)
+            return await running

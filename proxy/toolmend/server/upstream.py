@@ -43,8 +43,9 @@ class SentOnce(aiohttp.Payload):
             transport.set_write_buffer_limits(size // 2)
         # The first write is kept small, since it is copied to be joined to the headers.
         for start, end in pairwise([0, *range(_TLS_SLICE, len(view), size), len(view)]):
+            if start:
+                await writer.drain()
             await writer.write(view[start:end])
-            await writer.drain()
         self._on_sent()
 
 

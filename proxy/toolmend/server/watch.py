@@ -9,6 +9,8 @@ from types import TracebackType
 from toolmend.server.client import Client
 from toolmend.telemetry.record import Outcome
 
+_INSIST_SECONDS = 0.5
+
 
 class Interrupted(Exception):
     def __init__(self, outcome: Outcome) -> None:
@@ -23,8 +25,10 @@ class Watch:
         self._outcome: Outcome | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._reminder: asyncio.TimerHandle | None = None
 
     async def __aenter__(self) -> None:
+        self._task = asyncio.current_task()
         await self._scope.__aenter__()
         self._active = True
 
@@ -32,7 +36,7 @@ class Watch:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._active = False
-        for waiting in (self._watcher, self._timer):
+        for waiting in (self._watcher, self._timer, self._reminder):
             if waiting:
                 waiting.cancel()
         try:
@@ -46,6 +50,14 @@ class Watch:
         if self._active and self._outcome is None and not self._client.finished:
             self._outcome = outcome
             self._scope.reschedule(0)
+            self._reminder = asyncio.get_running_loop().call_later(_INSIST_SECONDS, self._insist)
+
+    def _insist(self) -> None:
+        """A library can swallow a cancellation, as `asyncio.wait_for` does in Python 3.11."""
+        assert self._task is not None
+        self._task.uncancel()
+        self._task.cancel()
+        self._reminder = asyncio.get_running_loop().call_later(_INSIST_SECONDS, self._insist)
 
     def for_departure(self) -> None:
         """Call it once the request's body has been read."""

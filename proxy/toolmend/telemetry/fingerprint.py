@@ -8,11 +8,11 @@ from __future__ import annotations
 import struct
 from functools import cached_property
 from typing import Any
-from zlib import crc32
 
 import msgspec
 from blake3 import blake3
 from msgspec import Raw
+from xxhash import xxh3_64_intdigest as checksum
 
 from toolmend.wire.blocks import ABSENT, THINKING, Block
 from toolmend.wire.request import Request
@@ -23,6 +23,8 @@ TRAIL_TURNS = 8
 MAX_TRAIL_CALLS = 8
 # Claude Code's first system block, which the API strips.
 _ATTRIBUTION = "x-anthropic-billing-header:"
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 class Prefix(msgspec.Struct, omit_defaults=True, gc=False):
@@ -57,7 +59,7 @@ class Fingerprint(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def digest(*parts: object, size: int = 4) -> str:
-    return blake3(msgspec.json.encode(parts, order="sorted")).hexdigest(size)
+    return blake3(_canonical(parts)).hexdigest(size)
 
 
 def call_digest(name: object, arguments: bytes | Raw) -> str:
@@ -120,13 +122,15 @@ class Checksums:
                 kind = block.type
                 if kind == "tool_result":
                     total += block.is_error is True
-                    total = crc32(block.content, total) if block.inner is None else self._inner(block, total)
+                    total = (
+                        checksum(block.content, total) if block.inner is None else self._inner(block, total)
+                    )
                 elif kind == "tool_use":
-                    total = crc32(block.input, crc32(f"{block.id}{block.name}".encode(), total))
+                    total = checksum(block.input, checksum(f"{block.id}{block.name}".encode(), total))
                 elif kind == "text":
-                    total = crc32(str(block.text).encode(), total)
+                    total = checksum(str(block.text).encode(), total)
                 elif kind in THINKING:
-                    seen = crc32(self.signature(block), thinking[message.index])
+                    seen = checksum(self.signature(block), thinking[message.index])
                     thinking[message.index] = seen % 255 + 1
                 else:
                     total = self._whole(self._raw(block), total)
@@ -142,7 +146,7 @@ class Checksums:
         inner = result.inner or []
         if all(block.type == "text" for block in inner):
             for text in _TEXTS.decode(result.content):
-                total = crc32(text.text, total)
+                total = checksum(text.text, total)
         else:
             for raw in _ITEMS.decode(result.content):
                 total = self._whole(raw, total)
@@ -152,7 +156,7 @@ class Checksums:
     def _whole(block: Raw, total: int) -> int:
         for key, value in _MEMBERS.decode(block).items():
             if key != "cache_control":
-                total = crc32(value, total)
+                total = checksum(value, total)
         return total
 
     def _raw(self, block: Block) -> Raw:

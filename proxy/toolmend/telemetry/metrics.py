@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import Any
+
 from cachetools import FIFOCache
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -51,6 +54,12 @@ AUDIT_BACKLOG = Gauge(
 )
 
 
+@cache
+def _series(metric: Counter | Histogram, *labels: object) -> Any:
+    """The library's own look-up checks the labels and takes a lock each time."""
+    return metric.labels(*labels)
+
+
 class _Capped:
     """Label values that clients choose. Past the limit, new ones are counted together."""
 
@@ -76,38 +85,38 @@ class MetricsSink:
 
     def write(self, record: Record) -> None:
         team = record.team or ""
-        REQUESTS.labels(team, _app(record.app), record.route, record.status, record.outcome).inc()
+        _series(REQUESTS, team, _app(record.app), record.route, record.status, record.outcome).inc()
         for finding in record.findings:
-            FINDINGS.labels(finding.rule, finding.action).inc()
+            _series(FINDINGS, finding.rule, finding.action).inc()
         if record.crashes:
             CRASHES.inc(len(record.crashes))
         if record.error_kind:
-            API_ERRORS.labels(_error_kind(record.error_kind)).inc()
+            _series(API_ERRORS, _error_kind(record.error_kind)).inc()
         if record.route != "messages" or record.outcome == "refused":
             return
         ADDED.observe(record.added_ms / 1000)
         if record.first_byte_ms is not None:
-            FIRST_BYTE.labels("true" if record.stream else "false").observe(record.first_byte_ms / 1000)
+            _series(FIRST_BYTE, "true" if record.stream else "false").observe(record.first_byte_ms / 1000)
         for key, kind in _TOKENS.items():
             if count := record.tokens(key):
-                TOKENS.labels(team, _model(record.model), kind).inc(count)
+                _series(TOKENS, team, _model(record.model), kind).inc(count)
         if record.tool_calls:
             self._count_calls(record, team)
         # A client retries only what failed, and may reach another replica, so only success counts.
         for result in record.tool_results if record.outcome == "ok" else ():
             if self._is_new(record, result):
                 tool = _tool(result.label)
-                TOOL_RESULTS.labels(team, tool, "error" if result.is_error else "ok").inc()
-                RESULT_BYTES.labels(tool).observe(result.bytes)
+                _series(TOOL_RESULTS, team, tool, "error" if result.is_error else "ok").inc()
+                _series(RESULT_BYTES, tool).observe(result.bytes)
 
     def _count_calls(self, record: Record, team: str) -> None:
         for call in record.tool_calls:
             tool = _tool(call.label)
-            TOOL_CALLS.labels(team, tool).inc()
+            _series(TOOL_CALLS, team, tool).inc()
             if call.denied:
-                DENIALS.labels(team, tool).inc()
+                _series(DENIALS, team, tool).inc()
             if call.invalid:
-                INVALID_CALLS.labels(team, tool).inc()
+                _series(INVALID_CALLS, team, tool).inc()
         if client_calls := sum(not call.server for call in record.tool_calls):
             CALLS_PER_TURN.observe(client_calls)
 

@@ -42,5 +42,10 @@ class Refusal(Exception):
         return msgspec.json.encode({"type": "error", "error": error, "request_id": request_id})
 
 
+class TooDeep(Refusal):
+    def __init__(self) -> None:
+        super().__init__(400, "The request's JSON is nested too deeply. Keep it within 500 levels.")
+
+
 class Unreadable(ValueError):
     """A body that is not a Messages request. The text names the cause and quotes no content."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import msgspec
 from msgspec import Raw
 
 from toolmend.wire.blocks import ABSENT, Block, Message
-from toolmend.wire.errors import Refusal, Unreadable
+from toolmend.wire.errors import TooDeep, Unreadable
 from toolmend.wire.markers import Marker, read_markers
 from toolmend.wire.pairing import Pairing
 from toolmend.wire.splice import Node, encode
@@ -20,6 +21,8 @@ from toolmend.wire.tools import Tools, read_tools
 from toolmend.wire.turns import History
 
 T = TypeVar("T")
+
+_UTF8_SLICE = 16 * 1024
 
 # Other escapes and whole pairs are matched too, so that the scan never starts inside one.
 _SURROGATE = re.compile(
@@ -76,7 +79,15 @@ def reading() -> Iterator[None]:
     except UnicodeDecodeError:
         raise Unreadable("it is not valid UTF-8") from None
     except RecursionError:
-        raise Refusal(400, "the request's JSON is nested too deeply. Flatten it.") from None
+        raise TooDeep from None
+
+
+def _check_utf8(body: bytes) -> None:
+    """msgspec checks only the strings that it decodes. Decoded whole, one emoji would quadruple the body."""
+    view, start = memoryview(body), 0
+    while start < len(body):
+        end = start + _UTF8_SLICE
+        start += codecs.utf_8_decode(view[start:end], "strict", end >= len(body))[1]
 
 
 def decode_mended(
@@ -85,7 +96,7 @@ def decode_mended(
     """The value, then what `replace_lone_surrogates` gives. That scan is slow, so it waits for a failure."""
     try:
         if not (known_utf8 or body.isascii()):
-            body.decode()  # msgspec checks only the strings that it decodes
+            _check_utf8(body)
         return decoder.decode(body), body, []
     except (msgspec.DecodeError, UnicodeDecodeError):
         body, surrogates = replace_lone_surrogates(body)
