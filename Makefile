@@ -19,7 +19,9 @@ run: .venv/run.stamp
 demo: .venv/run.stamp
 	@$(BIN)/toolmend demo $(ARGS)
 
+# The tests start many proxies, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
 test: .venv/dev.stamp
+	$(BIN)/python -m compileall -q proxy
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: .venv/dev.stamp
