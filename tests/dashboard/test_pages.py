@@ -58,8 +58,14 @@ def page(browser, site):
     assert trouble == []
 
 
+def go(target):
+    """A click alone returns while the next page is still being parsed."""
+    target.click()
+    target.page.wait_for_load_state()
+
+
 def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
+    go(page.get_by_role("link", name=name, exact=True).first)
 
 
 def test_the_demo_shows_every_diagnosis_that_needs_no_waiting(page, site):
@@ -75,13 +81,13 @@ def test_the_overview_agrees_with_the_report_and_leads_to_its_exchanges(page, si
     numbers = [report[name] for name in ("exchanges", "repaired", "denied", "failed")]
     assert page.locator(".tile strong").all_inner_texts()[:4] == list(map(str, numbers))
     assert page.locator("figure svg rect.good").count() > 1
-    page.locator(".tile", has_text="Denied").click()
+    go(page.locator(".tile", has_text="Denied"))
     expect(page.locator("tbody tr")).to_have_count(report["denied"])
 
 
 def test_filters_live_in_the_url_and_follow_the_reader(page):
     page.get_by_label("Application").select_option("billing")
-    page.get_by_role("button", name="Apply").click()
+    go(page.get_by_role("button", name="Apply"))
     follow(page, "7 days")
     follow(page, "Tools")
     follow(page, "Call to result")
@@ -108,7 +114,7 @@ def test_paging_reaches_every_exchange_once(page, site):
 def test_a_repair_is_drawn_before_and_after(page):
     page.goto("/findings?app=support-chat")
     follow(page, "result-not-first")
-    page.locator("tbody td a").first.click()
+    go(page.locator("tbody td a").first)
     before, after = (page.locator(".side").nth(side) for side in (0, 1))
     expect(before.locator(".message").last.locator("b")).to_have_text(["text", "tool_result"])
     expect(after.locator(".message").last.locator("b")).to_have_text(["tool_result", "text"])
@@ -121,14 +127,14 @@ def test_a_repair_is_drawn_before_and_after(page):
 
 def test_a_joined_result_is_marked_as_moved(page):
     page.goto("/exchanges?app=billing&rule=results-split")
-    page.locator("tbody td a").first.click()
+    go(page.locator("tbody td a").first)
     for side in (0, 1):
         expect(page.locator(".side").nth(side).locator(".moved b")).to_have_text(["tool_result"])
 
 
 def test_a_clients_text_stays_text_on_every_page(page):
     page.get_by_label("Application").select_option(HOSTILE)
-    page.get_by_role("button", name="Apply").click()
+    go(page.get_by_role("button", name="Apply"))
     steps = ["Overview", "Tools", HOSTILE, "Findings", "Exchanges", "turn 1", "Turn 1"]
     for step in steps:
         follow(page, step)
