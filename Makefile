@@ -22,7 +22,7 @@ demo: .venv/run.stamp
 # The tests start many proxies, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
 test: .venv/dev.stamp
 	$(BIN)/python -m compileall -q proxy
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import ipaddress
 import os
 import sys
@@ -9,6 +10,8 @@ from tests.support.proxy import RunningProxy
 from tests.support.upstream import ScriptedUpstream
 
 pytest_plugins = ["tests.support.services"]
+
+gc.set_threshold(50_000)  # each full collection walks the SDK's thousands of classes
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -10,7 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import anthropic
 import httpx
 
 API_KEY = "sk-ant-test-key"
@@ -84,6 +83,8 @@ class RunningProxy:
         return eventually(lambda: [each for each in self.events() if each["request_id"] == request_id])[0]
 
     def sdk(self, **options):
+        import anthropic  # it takes seconds, and the process that only hands out tests never needs it
+
         return anthropic.Anthropic(**{"base_url": self.url, "api_key": API_KEY, "max_retries": 0, **options})
 
     def stop(self):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from importlib import import_module
 
 import click
@@ -28,3 +29,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="toolmend", message="toolmend %(version)s")
 def main() -> None:
     """A gateway for Claude tool use: repair, policy and audit."""
+    gc.set_threshold(20_000)  # imports make many objects and little garbage
