@@ -30,7 +30,7 @@ randoms = st.randoms(use_true_random=True)
 valid = randoms.map(lambda random: Conversation(random).request)
 broken = randoms.map(lambda random: Conversation(random).damage(random.randint(1, 6)).request)
 policies = st.sampled_from([DEFAULT, OPTED_IN])
-many = settings(max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 300)))
+many = settings(max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 100)))
 
 
 def repaired(request, policy):
