@@ -11,7 +11,7 @@ BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 TOOLS := $(CURDIR)/.tools
 export PATH := $(PATH):$(TOOLS)/deploy/bin
 
-.PHONY: run demo test lint bench fuzz image image-check package-check clients tools lock
+.PHONY: run demo test lint bench fuzz image image-check package-check clients tools generate lock
 
 run: .venv/run.stamp
 	@$(BIN)/toolmend serve $(ARGS)
@@ -59,6 +59,13 @@ clients: .venv/dev.stamp $(TOOLS)/clients/npm.stamp $(TOOLS)/clients/pip.stamp
 
 # Helm and Compose, for the tests of deploy/. Needs micromamba.
 tools: $(TOOLS)/deploy/bin/helm
+
+# The files that are made from the catalogue and the policy's schema. Golden bytes are only ever added to.
+generate: .venv/dev.stamp
+	$(BIN)/toolmend rules --markdown > docs/rules.md
+	$(BIN)/python -c 'from toolmend.policy.json_schema import json_schema; print(json_schema(), end="")' \
+		> policies/policy.schema.json
+	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/engine/test_golden.py
 
 # Needs uv. Run it after changing a dependency in pyproject.toml.
 lock:

@@ -17,11 +17,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from toolmend.engine.body import Review, review
-    from toolmend.engine.findings import Finding
+    from toolmend.engine.body import review
+    from toolmend.engine.findings import Finding, Review
+    from toolmend.instructions.proof import instruction
     from toolmend.policy.loading import PolicyError, load_policy
     from toolmend.policy.snapshot import Policy
-    from toolmend.rules.proof import instruction
     from toolmend.server.app import Proxy, create_app
 
 __all__ = [
@@ -42,9 +42,9 @@ _HOMES = {
     "Policy": "policy.snapshot",
     "PolicyError": "policy.loading",
     "Proxy": "server.app",
-    "Review": "engine.body",
+    "Review": "engine.findings",
     "create_app": "server.app",
-    "instruction": "rules.proof",
+    "instruction": "instructions.proof",
     "load_policy": "policy.loading",
     "review": "engine.body",
 }

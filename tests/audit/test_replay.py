@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from tests.support.audit import Chat, call, policy, record, request, result, tool
 from tests.support.upstream import message
-from toolmend import Finding, instruction
+from toolmend import instruction
 from toolmend.telemetry.describe import MAX_FINDINGS
+from toolmend.telemetry.record import RecordedFinding
 
 CANDIDATE = """\
 version: 1
@@ -64,7 +65,7 @@ def test_the_live_policy_changes_nothing(sqlite, replay):
     live, asked = policy(CANDIDATE.partition("\n")[2] + "audit: {content: bodies}"), call()
     misplaced = request("Hi.", [asked], [{"type": "text", "text": "Here:"}, result(asked)])
     limited, batch = record(rules=live), record(misplaced, rules=live)
-    limited.findings.append(Finding("limit", "reject", "team", "Too many requests."))
+    limited.findings.append(RecordedFinding("limit", "reject", "team", "Too many requests."))
     batch.findings = [replace(each, path=f"requests.0.params.{each.path}") for each in batch.findings]
     many = record(request("Hi.", *["", "Go on."] * (MAX_FINDINGS + 1)), rules=live)
     assert many.findings_omitted

@@ -26,11 +26,10 @@ from toolmend.audit.chain import ChainKey
 from toolmend.audit.location import check_writable, locate
 from toolmend.audit.store import Store
 from toolmend.engine.body import review_body
-from toolmend.engine.findings import Finding
 from toolmend.policy.snapshot import Policy
 from toolmend.telemetry.describe import describe_request
 from toolmend.telemetry.fingerprint import Fingerprint, Prefix
-from toolmend.telemetry.record import Record, ToolCall, ToolResult
+from toolmend.telemetry.record import Record, RecordedFinding, ToolCall, ToolResult
 
 APPS, TOOLS, TOOLS_PER_APP, TURNS, BATCH, RUNS = 20, 100, 15, 10, 250, 5
 RULES = ("result-not-first", "missing-result", "results-split", "orphan-result", "empty-text")
@@ -70,7 +69,7 @@ def conversation(chance):
         )
         prompt = 5000 + 800 * turn
         usage = {"input_tokens": 5, "output_tokens": 200, "cache_read_input_tokens": cached}
-        found = [Finding(chance.choice(RULES), "fix", "messages.2.content.0", "A made-up problem.")]
+        found = [RecordedFinding(chance.choice(RULES), "fix", "messages.2.content.0", "A made-up problem.")]
         record = Record("", 0, "POST", "/v1/messages", "messages", f"app-{app}", f"team-{app % 5}", "0" * 16)
         yield replace(
             record,

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.support import reference_data
 from tests.support.advice import real_requests
 from tests.support.instruction_set import items, without
-from toolmend.rules.detector import find_instructions
+from toolmend.instructions.detector import find_instructions
 from toolmend.wire.request import Request
 
 CHUNK = 4096

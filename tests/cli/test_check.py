@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from toolmend.cli import main
-from toolmend.rules.catalog import RULES
-from toolmend.rules.examples import assistant, call, request, result, user
+from toolmend.rules.catalogue import RULES
+from toolmend.rules.helpers.examples import assistant, call, request, result, user
 
 BROKEN = request(assistant(call()), user("Olá.", result()))
 MENDED = request(assistant(call()), user(result(), "Olá."))

@@ -48,9 +48,7 @@ def test_the_default_presets_comments_are_a_valid_policy():
 
 
 def test_the_published_schema_is_current():
-    assert (ROOT / "policies" / "policy.schema.json").read_text() == json_schema(), (
-        "copy over it the policy.schema.json that `toolmend policy init` writes"
-    )
+    assert (ROOT / "policies" / "policy.schema.json").read_text() == json_schema(), "run: make generate"
 
 
 def test_init_overwrites_nothing_and_mistakes_give_one_line():

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.proxy import RunningProxy, eventually
-from toolmend.demo.standin.model import Call
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.model import Call
+from toolmend.testing.server import StandIn
 
 HERE = Path(__file__).parent
 TOOLS = HERE.parents[1] / ".tools"

@@ -10,9 +10,10 @@ from tests.support.audit import Scratch, call, record, request, result
 from tests.support.proxy import RunningProxy, eventually
 from tests.support.services import program
 from tests.support.upstream import message
-from toolmend.audit.cures import DIAGNOSES
 from toolmend.demo import traffic
 from toolmend.demo.stage import set_up
+from toolmend.rules.catalogue import CATALOGUE
+from toolmend.rules.diagnoses import DIAGNOSES
 
 HOSTILE = '`"><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}`'
 TOKEN = "open sesame"
@@ -70,10 +71,10 @@ def follow(page, name):
 
 def test_the_demo_shows_every_diagnosis_that_needs_no_waiting(page, site):
     found = {each["kind"] for each in site[1].report()["diagnoses"]}
-    assert found == DIAGNOSES.keys() - {"cache-expired", "cache-unexplained"}
+    assert found == {each.name for each in DIAGNOSES} - {"cache-expired", "cache-unexplained"}
     follow(page, "Diagnoses")
     for kind in found:
-        expect(page.get_by_role("link", name=DIAGNOSES[kind].title.replace("`", "")).first).to_be_visible()
+        expect(page.get_by_role("link", name=CATALOGUE[kind].summary.replace("`", "")).first).to_be_visible()
 
 
 def test_the_overview_agrees_with_the_report_and_leads_to_its_exchanges(page, site):

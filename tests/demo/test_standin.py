@@ -2,8 +2,8 @@ import anthropic
 import httpx
 import pytest
 
-from toolmend.demo.standin.model import Call, Failure
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.model import Call, Failure
+from toolmend.testing.server import StandIn
 
 TOOLS = [{"name": name, "input_schema": {"type": "object"}} for name in ("look", "listen")]
 THREADS = ["message-threads-2026-08-12"]

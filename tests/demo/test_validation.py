@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.reference_data import FOLDER, captured, needs_reference_data, recorded
-from toolmend.demo.standin.validation import refusal
+from toolmend.testing.validation import refusal
 
 MARK = {"type": "ephemeral"}
 HOUR = {"type": "ephemeral", "ttl": "1h"}

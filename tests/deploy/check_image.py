@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.proxy import eventually
 from tests.support.services import accepts, free_port
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.server import StandIn
 
 CALL = {"type": "tool_use", "id": "a", "name": "look", "input": {}}
 BROKEN = [{"role": "assistant", "content": [CALL]}, {"role": "user", "content": "Never mind."}]

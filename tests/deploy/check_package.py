@@ -18,7 +18,7 @@ import httpx
 import pytest
 
 from tests.support.proxy import clean_environment, eventually
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.server import StandIn
 
 ROOT = Path(__file__).parents[2]
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]

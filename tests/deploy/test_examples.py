@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from tests.support.proxy import clean_environment
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.server import StandIn
 
 CALL = {"type": "tool_use", "id": "a", "name": "look", "input": {}}
 RESULT = {"type": "tool_result", "tool_use_id": "a", "content": "A lighthouse"}

@@ -12,8 +12,8 @@ import yaml
 
 from tests.support.proxy import RunningProxy, eventually
 from tests.support.services import accepts, free_port, program
-from toolmend.demo.standin.model import Call, Failure
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.model import Call, Failure
+from toolmend.testing.server import StandIn
 
 MONITORING = Path(__file__).parents[2] / "deploy" / "monitoring"
 ALERTS = {

@@ -16,8 +16,8 @@ import pytest
 
 from tests.support.proxy import RunningProxy, clean_environment, eventually
 from tests.support.services import Redis, accepts, free_port, program
-from toolmend.demo.standin.model import Call
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.model import Call
+from toolmend.testing.server import StandIn
 
 SITE = Path(__file__).parents[2] / "deploy" / "nginx.conf"
 SECRETS = {"TOOLMEND_AUDIT_KEY": "a" * 64, "TOOLMEND_UPSTREAM_KEY": "the-real-key"}

@@ -6,7 +6,7 @@ import anthropic
 import pytest
 
 from tests.support.proxy import API_KEY, RunningProxy, eventually
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.server import StandIn
 
 MODEL = "claude-opus-5-6"
 SENTENCE = "Answer in Portuguese."

@@ -17,9 +17,9 @@ from tests.support.policies import (
     tool,
     turn,
 )
-from toolmend.demo.standin.validation import refusal
-from toolmend.engine import enforcement
 from toolmend.engine import review as reviewing
+from toolmend.engine.controls import enforcement
+from toolmend.testing.validation import refusal
 
 OPUS = policy(models={"allow": ["claude-opus-*"]})
 NO_DROPS = policy(tools={"deny": ["drop_*"]})

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import toolmend
-from toolmend.demo.standin.validation import refusal
+from toolmend.testing.validation import refusal
 
 CASES = [
     json.loads(line)

@@ -4,10 +4,10 @@ import pytest
 
 from tests.support.policies import CALL_RULES, FETCH, FETCHED, call, policy
 from tests.support.upstream import event, events, message
-from toolmend.engine import gate
-from toolmend.engine.calls import MAX_INPUT_BYTES, CallJudge, judge_reply
-from toolmend.engine.gate import StreamGate
-from toolmend.engine.plain_gate import UncheckableReply, gate_message
+from toolmend.engine.gate import stream as gate
+from toolmend.engine.gate.calls import MAX_INPUT_BYTES, CallJudge, judge_reply
+from toolmend.engine.gate.stream import StreamGate
+from toolmend.engine.gate.whole import UncheckableReply, gate_message
 from toolmend.wire.reply import Reply
 
 RULES = policy(tools=CALL_RULES)

@@ -13,8 +13,8 @@ import pytest
 import toolmend
 from tests.engine.test_field_cases import CASES
 from toolmend.cli.rules import example_policy
-from toolmend.rules import examples as ex
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
+from toolmend.rules.helpers import examples as ex
 
 FILE = Path(__file__).parents[1] / "data/golden-repairs.json"
 MCP_CALL = {"type": "mcp_tool_use", "id": "mcptoolu_1", "name": "find", "server_name": "docs", "input": {}}

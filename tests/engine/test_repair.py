@@ -4,10 +4,9 @@ import anthropic
 import pytest
 
 import toolmend
-from toolmend.demo.standin.validation import refusal
-from toolmend.engine import wording
+from toolmend.engine.repair import wording
 from toolmend.policy.loading import parse_policy
-from toolmend.rules.examples import (
+from toolmend.rules.helpers.examples import (
     MARKER,
     SEARCH_CALL,
     WEB_SEARCH,
@@ -20,6 +19,7 @@ from toolmend.rules.examples import (
     tool,
     user,
 )
+from toolmend.testing.validation import refusal
 
 THINKING = {"type": "thinking", "thinking": "", "signature": "c2ln"}
 FOUND = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []}
@@ -224,14 +224,14 @@ def test_a_batch_is_repaired_item_by_item():
 
 
 def test_a_crash_in_a_repair_forwards_the_original(monkeypatch):
-    monkeypatch.setattr("toolmend.engine.repair.rebuild_replies", lambda *ignored: 1 / 0)
+    monkeypatch.setattr("toolmend.engine.repair.planner.rebuild_user_turn", lambda *ignored: 1 / 0)
     review = toolmend.review(request(assistant(call())))
     assert not review.changed and not review.refusal
     assert [finding.action for finding in review.findings] == ["observe"]
 
 
 def test_a_repair_that_leaves_a_fault_is_refused(monkeypatch):
-    monkeypatch.setattr("toolmend.engine.user_turn._add_owed_results", lambda *ignored: None)
+    monkeypatch.setattr("toolmend.engine.repair.user_turn._add_owed_results", lambda *ignored: None)
     review = toolmend.review(request(assistant(call()), user("", "Hi.")))
     assert "[missing-result] messages.1.content.0" in review.refusal.message
 

@@ -8,11 +8,11 @@ import toolmend
 from tests.support.policies import AWS_KEY, CALL_RULES, call, policy
 from tests.support.upstream import events, message
 from toolmend.engine.body import kind_of, review_body
-from toolmend.engine.calls import CallJudge
-from toolmend.engine.gate import StreamGate
-from toolmend.engine.plain_gate import UncheckableReply
-from toolmend.rules.catalog import RULES
-from toolmend.rules.regex_features import unsupported_features
+from toolmend.engine.gate.calls import CallJudge
+from toolmend.engine.gate.stream import StreamGate
+from toolmend.engine.gate.whole import UncheckableReply
+from toolmend.rules.catalogue import RULES
+from toolmend.rules.helpers.regex_features import unsupported_features
 from toolmend.telemetry.describe import describe_request
 from toolmend.telemetry.record import Record
 from toolmend.wire.errors import Refusal, Unreadable

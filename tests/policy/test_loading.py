@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.policies import policy
 from toolmend.policy.loading import PolicyError, load_policy, parse_policy
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
 
 ROOT = Path(__file__).parents[2]
 CLEAN = "version: 1\nsecrets: off\nrules:\n  orphan-result: off\ntools:\n  deny: [café, no, 1.10]\n"

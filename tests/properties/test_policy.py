@@ -10,10 +10,10 @@ from tests.support.histories import Conversation
 from tests.support.policies import CALL_RULES, FETCH, call, policy
 from tests.support.reference_data import captured, needs_reference_data, recorded
 from tests.support.upstream import event, events, message
-from toolmend.demo.standin.validation import refusal
-from toolmend.engine.calls import CallJudge
-from toolmend.engine.gate import StreamGate
-from toolmend.engine.plain_gate import gate_message, gate_result
+from toolmend.engine.gate.calls import CallJudge
+from toolmend.engine.gate.stream import StreamGate
+from toolmend.engine.gate.whole import gate_message, gate_result
+from toolmend.testing.validation import refusal
 from toolmend.wire.reply import Reply
 from toolmend.wire.sse import Framer, read_frame
 

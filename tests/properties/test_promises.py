@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import toolmend
 from tests.support.histories import KEY, LISTED, Conversation
-from toolmend.demo.standin.validation import refusal
 from toolmend.policy.loading import parse_policy
+from toolmend.testing.validation import refusal
 
 TOKEN = re.compile(r"(?:USER|MODEL|TOOL|APP)\d+\.")
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.upstream import events, message
-from toolmend.rules.examples import call, request, text
+from toolmend.rules.helpers.examples import call, request, text
 from toolmend.wire.reply import Reply
 from toolmend.wire.sse import Framer
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import toolmend
 from tests.support.advice import advice, real_requests
 from tests.support.reference_data import needs_reference_data, recorded
-from toolmend.engine.reply_checks import check_calls
+from toolmend.engine.gate.advice import check_calls
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.instruction_set import items, without
-from toolmend.rules.detector import WINDOW, find_instructions
+from toolmend.instructions.detector import WINDOW, find_instructions
 
 TUNING = items("tuning")
 KNOWN_ERRORS = ("Only recommend dishes", "Act as a travel agent", "Informe o usuário do banco")

@@ -5,11 +5,11 @@ import pytest
 
 import toolmend
 from toolmend.cli.rules import example_policy, reference
-from toolmend.demo.standin.validation import refusal
 from toolmend.policy.loading import parse_policy
 from toolmend.rules.api_errors import kind_of_error
 from toolmend.rules.base import Kind
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
+from toolmend.testing.validation import refusal
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
 
@@ -105,6 +105,4 @@ def test_an_api_error_is_given_its_kind(message, code, kind):
 
 def test_the_reference_is_current():
     page = Path(__file__).parents[2] / "docs/rules.md"
-    assert page.read_text(encoding="utf-8") == reference() + "\n", (
-        "run: toolmend rules --markdown > docs/rules.md"
-    )
+    assert page.read_text(encoding="utf-8") == reference() + "\n", "run: make generate"

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.advice import advice
-from toolmend.rules import examples as ex
+from toolmend.rules.helpers import examples as ex
 
 THOUGHT = {"type": "thinking", "thinking": "", "signature": "EqQB"}
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n    f()\nKeyError: 3\n'

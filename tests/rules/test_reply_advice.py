@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.advice import closed, on_call
 from tests.support.upstream import message
-from toolmend.rules import examples as ex
+from toolmend.rules.helpers import examples as ex
 
 STRING, NULL = {"type": "string"}, {"type": "null"}
 SHAPES = {

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.advice import closed, on_tools
-from toolmend.rules import examples as ex
+from toolmend.rules.helpers import examples as ex
 
 STRING = {"type": "string"}
 

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.advice import advice, closed, on_call, on_tools
-from toolmend.rules import examples as ex
-from toolmend.rules.schemas import MAX_FAULTS
+from toolmend.rules.helpers import examples as ex
+from toolmend.rules.helpers.schemas import MAX_FAULTS
 
 STRING = {"type": "string"}
 

@@ -22,7 +22,7 @@ import pytest
 from tests.support.proxy import RunningProxy, clean_environment, eventually
 from tests.support.services import accepts, free_port
 from tests.support.upstream import event, events, message
-from toolmend.rules.examples import call, request, text
+from toolmend.rules.helpers.examples import call, request, text
 
 FRAMES = events(message(text("Hi."), call()))
 STREAMED = request(stream=True)

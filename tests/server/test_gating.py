@@ -3,8 +3,8 @@ from contextlib import nullcontext
 
 from tests.support.policies import CALL_RULES, call, policy
 from tests.support.upstream import event, events, message
-from toolmend.engine.calls import CallJudge
-from toolmend.server import gating
+from toolmend.engine.gate.calls import CallJudge
+from toolmend.exchange import gating
 from toolmend.wire.reply import Reply
 
 

@@ -9,7 +9,16 @@ import trustme
 from tests.support.proxy import API_KEY, RunningProxy
 from tests.support.reference_data import captured, needs_reference_data, recorded
 from tests.support.upstream import ScriptedUpstream, events, message
-from toolmend.rules.examples import SEARCH_CALL, WEB_SEARCH, assistant, call, request, result, tool, user
+from toolmend.rules.helpers.examples import (
+    SEARCH_CALL,
+    WEB_SEARCH,
+    assistant,
+    call,
+    request,
+    result,
+    tool,
+    user,
+)
 
 BROKEN = request(assistant(call()), user("Note.", result()))
 MENDED = request(assistant(call()), user(result(), "Note."))

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from toolmend.server.reviewer import Reviewer
+from toolmend.exchange.reviewer import Reviewer
 
 LARGE = 1_000_000
 

@@ -4,8 +4,8 @@ import json
 
 import toolmend
 from tests.support import reference_data
-from toolmend.engine.reply_checks import check_calls
-from toolmend.rules import examples as ex
+from toolmend.engine.gate.advice import check_calls
+from toolmend.rules.helpers import examples as ex
 from toolmend.wire.reply import Call
 from toolmend.wire.request import Request
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import get_args
 
 import toolmend.server.app  # noqa: F401 (it registers metrics)
-from toolmend.audit.cures import DIAGNOSES
 from toolmend.audit.rows import STATES
+from toolmend.rules.diagnoses import DIAGNOSES
 from toolmend.telemetry.record import NOT_LOGGED, Outcome, Record
 from toolmend.telemetry.registry import REGISTRY
 
@@ -26,4 +26,4 @@ def test_every_field_and_outcome_of_the_log():
 
 
 def test_every_diagnosis_and_state():
-    assert {*DIAGNOSES, *STATES} <= named_in("audit.md")
+    assert {*(each.name for each in DIAGNOSES), *STATES} <= named_in("audit.md")

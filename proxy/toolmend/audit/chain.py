@@ -45,4 +45,5 @@ def keys_from_environment() -> list[ChainKey]:
 def key_for(key_id: str, keys: list[ChainKey], *, allow_unkeyed: bool) -> ChainKey | None:
     if key_id != UNKEYED and keys[0].id == UNKEYED:
         raise StoreError("This store's chain is keyed; set TOOLMEND_AUDIT_KEY to the key that wrote it.")
-    return next((key for key in [*keys, *[ChainKey()] * allow_unkeyed] if key.id == key_id), None)
+    candidates = [*keys, ChainKey()] if allow_unkeyed else keys
+    return next((key for key in candidates if key.id == key_id), None)

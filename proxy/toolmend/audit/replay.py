@@ -13,13 +13,13 @@ from cachetools import LRUCache
 from toolmend.audit.content import Content, read_content
 from toolmend.audit.search import Stored
 from toolmend.engine.body import BodyKind, review_body
-from toolmend.engine.calls import called_in, judge_calls
 from toolmend.engine.findings import Finding
-from toolmend.engine.review import Verdict
+from toolmend.engine.gate.calls import called_in, judge_calls
+from toolmend.engine.review import RequestReview
+from toolmend.instructions.proof import SIGNED_HINT
 from toolmend.policy.snapshot import Policy
-from toolmend.rules.catalog import RULES
-from toolmend.rules.proof import SIGNED_HINT
-from toolmend.telemetry.record import Record
+from toolmend.rules.catalogue import RULES
+from toolmend.telemetry.record import Record, RecordedFinding
 from toolmend.wire.blocks import NULL
 from toolmend.wire.reply import Call
 
@@ -32,7 +32,7 @@ _IN_BATCH = re.compile(r"^requests\.\d+\.params\.")
 
 class Example(NamedTuple):
     where: str
-    finding: Finding
+    finding: RecordedFinding
     lifted: bool
 
 
@@ -71,10 +71,10 @@ class Replay:
             self.counts["skipped"] += 1
             return
         kind: BodyKind = "count_tokens" if record.route == "count_tokens" else "messages"
-        findings, verdicts = self._review(bodies, kind, policy)
-        if verdicts and not verdicts[0].request.continues_thread:
-            called = called_in(verdicts[0].request)
-        if not any(each.refusal for each in verdicts):
+        findings, parsed = self._review(bodies, kind, policy)
+        if parsed and not parsed[0].request.continues_thread:
+            called = called_in(parsed[0].request)
+        if not any(each.refusal for each in parsed):
             on_calls = judge_calls(_calls(record, content), policy, called)
             self.counts["denied_calls"] += sum(each.action == "reject" for each in on_calls)
             findings += on_calls
@@ -87,11 +87,11 @@ class Replay:
 
     def _review(
         self, bodies: list[bytes], kind: BodyKind, policy: Policy
-    ) -> tuple[list[Finding], list[Verdict]]:
-        verdicts: list[Verdict] = []
+    ) -> tuple[list[Finding], list[RequestReview]]:
+        parsed: list[RequestReview] = []
 
-        def keep_first(verdict: Verdict) -> None:
-            verdicts[:] = [verdict] if not verdicts or verdict.refusal else verdicts
+        def keep_first(reviewed: RequestReview) -> None:
+            parsed[:] = [reviewed] if not parsed or reviewed.refusal else parsed
 
         reviews = [review_body(body, policy, kind, keep_first) for body in bodies]
         refused = any(each.refusal for each in reviews)
@@ -99,13 +99,18 @@ class Replay:
         self.counts["unverified"] += not policy.proofs.keys and any(SIGNED_HINT in body for body in bodies)
         self.counts["refused"] += refused
         self.counts["changed"] += not refused and any(each.changed for each in reviews)
-        return [finding for each in reviews for finding in each.findings], verdicts
+        return [finding for each in reviews for finding in each.findings], parsed
 
     def _note(
-        self, where: str, findings: Iterable[Finding], before: Iterable[Finding], *, by_place: bool = True
+        self,
+        where: str,
+        findings: Iterable[Finding],
+        before: Iterable[RecordedFinding],
+        *,
+        by_place: bool = True,
     ) -> None:
         """Places matter: to deny one tool instead of another is a change, though the rule is the same."""
-        now, then = _acted(findings, by_place), _acted(before, by_place)
+        now, then = _acted(map(RecordedFinding.of, findings), by_place), _acted(before, by_place)
         different = False
         for key in then | now:
             new = [Example(where, each, False) for at, each in now[key].items() if at not in then[key]]
@@ -119,8 +124,10 @@ class Replay:
         self.counts["different"] += different
 
 
-def _acted(findings: Iterable[Finding], by_place: bool) -> dict[tuple[str, str], dict[str, Finding]]:
-    acted: dict[tuple[str, str], dict[str, Finding]] = defaultdict(dict)
+def _acted(
+    findings: Iterable[RecordedFinding], by_place: bool
+) -> dict[tuple[str, str], dict[str, RecordedFinding]]:
+    acted: dict[tuple[str, str], dict[str, RecordedFinding]] = defaultdict(dict)
     for each in findings:
         # Advice changes nothing, but what the policy's own rules only observe is a denial on trial.
         if each.action != "observe" or each.rule not in RULES:

@@ -14,7 +14,7 @@ from toolmend.cli import diagnostics
 from toolmend.cli.saved_requests import Saved, Unusable, read_saved
 from toolmend.engine.body import Review, review_body
 from toolmend.engine.findings import Finding
-from toolmend.engine.review import Verdict
+from toolmend.engine.review import RequestReview
 from toolmend.policy.loading import PolicyError, load_policy
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.errors import Refusal, Unreadable
@@ -56,9 +56,9 @@ class _Checker:
     def _check(self, file: str, saved: Saved) -> None:
         requests: dict[int, Request] = {}  # by the identity of a finding
 
-        def keep(verdict: Verdict) -> None:
+        def keep(reviewed: RequestReview) -> None:
             if len(requests) < _SHOWN_PER_REQUEST:
-                requests.update((id(finding), verdict.request) for finding in verdict.findings)
+                requests.update((id(finding), reviewed.request) for finding in reviewed.findings)
 
         try:
             review = review_body(saved.body, self._policy, saved.kind, keep)
@@ -130,7 +130,7 @@ def _as_json(finding: Finding, file: str, line: int) -> dict[str, Any]:
 
 
 def _as_text(finding: Finding, request: Request | None, file: str, saved: Saved) -> str:
-    path = diagnostics.parse_path(finding.path)
+    path = finding.place
     if request is None:
         return diagnostics.render(finding, f"{file}:{saved.line}", [])
     if saved.kind == "batch":

@@ -9,7 +9,7 @@ import click
 
 from toolmend.engine.findings import Finding
 from toolmend.rules.base import Kind, quoted
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
 from toolmend.wire.blocks import Block, Message
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
@@ -24,10 +24,6 @@ def is_error(finding: Finding) -> bool:
     return finding.action == "reject" or (rule is not None and rule.kind in (Kind.REPAIR, Kind.REFUSE))
 
 
-def parse_path(path: str) -> Path:
-    return tuple(int(key) if key.isdecimal() else key for key in path.split("."))
-
-
 def _label(value: object) -> str:
     return quoted(value).strip("`") or '""'
 
@@ -37,7 +33,7 @@ def _describe(block: Block) -> str:
     if isinstance(block.text, str):
         return f"text ({len(block.text)} characters)"
     if block.tool_use_id is not None:
-        return f"{_label(block.type)} for {_label(block.tool_use_id)}" + " (error)" * block.failed
+        return f"{_label(block.type)} for {_label(block.tool_use_id)}" + (" (error)" if block.failed else "")
     if block.name is not None:
         return f"{_label(block.type)} {_label(block.name)}, id {_label(block.id)}"
     return _label(block.type)
@@ -72,7 +68,9 @@ def picture(request: Request, path: Path) -> list[str]:
         number, role = (message.index, _label(message.role)) if not position or row == first else ("", "")
         line = f"{number:>5} | {role:<10} {_describe(block) if block else '(empty)'}"
         lines.append(click.style(f"{line}   <-- here", bold=True) if row == focus else line)
-    return lines + [f"{'':>5} | ..."] * (focus + _ROWS_AROUND + 1 < len(rows))
+    if focus + _ROWS_AROUND + 1 < len(rows):
+        lines.append(f"{'':>5} | ...")
+    return lines
 
 
 def lines_before(request: Request, path: Path) -> int:

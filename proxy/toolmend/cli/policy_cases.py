@@ -7,13 +7,13 @@ from typing import Any, Literal
 from multidict import CIMultiDict
 
 from toolmend.engine.body import kind_of, review_body
-from toolmend.engine.calls import judge_calls
 from toolmend.engine.findings import Finding
+from toolmend.engine.gate.calls import judge_calls
+from toolmend.exchange.access import check_access
+from toolmend.exchange.identity import Caller
+from toolmend.exchange.routes import read_route
 from toolmend.policy.schema import Section
 from toolmend.policy.snapshot import Policy
-from toolmend.server.access import check_access
-from toolmend.server.identity import Caller
-from toolmend.server.routes import read_route
 from toolmend.wire.reply import Call
 from toolmend.wire.splice import encode
 

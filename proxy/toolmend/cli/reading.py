@@ -10,14 +10,15 @@ from typing import Any, TypeVar
 import click
 from rich.cells import cell_len
 
-from toolmend.audit.cures import DIAGNOSES, POLICY_RULES
 from toolmend.audit.export import printable
 from toolmend.audit.location import StoreError, locate
 from toolmend.audit.rows import STATES
 from toolmend.audit.search import Filters, read_time
 from toolmend.audit.store import Store
 from toolmend.extras import MissingExtra
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
+from toolmend.rules.controls import CONTROLS
+from toolmend.rules.diagnoses import DIAGNOSES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,7 +41,11 @@ def to_filters(options: dict[str, Any]) -> Filters:
     except ValueError as error:
         raise Unusable(str(error)) from None
     # Only a warning: an older version may have stored a name that this one lacks.
-    for kind, known in (("rule", [*RULES, *POLICY_RULES]), ("diagnosis", list(DIAGNOSES))):
+    names = {
+        "rule": [*RULES, *(each.name for each in CONTROLS)],
+        "diagnosis": [each.name for each in DIAGNOSES],
+    }
+    for kind, known in names.items():
         if (name := options.get(kind)) is not None and name not in known:
             hint = "".join(f" Did you mean {each}?" for each in get_close_matches(name, known, 1))
             click.echo(printable(f"No {kind} is named {name}.{hint}"), err=True)

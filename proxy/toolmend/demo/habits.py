@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from toolmend.demo.standin.request import Json
-from toolmend.rules.proof import instruction
+from toolmend.instructions.proof import instruction
+from toolmend.testing.request import Json
 
 Habit: TypeAlias = Callable[[Json, int], None]
 

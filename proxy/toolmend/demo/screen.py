@@ -13,7 +13,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from toolmend.demo.standin.request import Json, as_blocks
+from toolmend.testing.request import Json, as_blocks
 
 _WIDTH = 100
 _SIGNATURE = re.compile(r"(<toolmend:[0-9a-f]{8})[0-9a-f]+")

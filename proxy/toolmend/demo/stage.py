@@ -17,8 +17,8 @@ from pathlib import Path
 
 import anthropic
 
-from toolmend.demo.standin.request import Json
-from toolmend.demo.standin.server import StandIn
+from toolmend.testing.request import Json
+from toolmend.testing.server import StandIn
 
 _PATIENCE = 60
 

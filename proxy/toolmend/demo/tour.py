@@ -9,9 +9,9 @@ import anthropic
 
 from toolmend.demo.screen import Screen, describe_call
 from toolmend.demo.stage import Stage
-from toolmend.demo.standin.model import Call
-from toolmend.demo.standin.request import Json
-from toolmend.rules.proof import instruction
+from toolmend.instructions.proof import instruction
+from toolmend.testing.model import Call
+from toolmend.testing.request import Json
 
 # Each tool's one argument, and its description.
 _TOOLS = {

@@ -15,8 +15,8 @@ import anthropic
 from toolmend.audit.writer import FLUSH_SECONDS
 from toolmend.demo import habits
 from toolmend.demo.stage import Stage
-from toolmend.demo.standin.model import Call, Failure, Step
-from toolmend.demo.standin.request import Json
+from toolmend.testing.model import Call, Failure, Step
+from toolmend.testing.request import Json
 
 
 def _key(team: str) -> str:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from toolmend.engine.findings import Finding, withdrawn
-from toolmend.engine.review import Verdict, judge
+from toolmend.engine.findings import Finding, Review, withdrawn
+from toolmend.engine.review import RequestReview, review_request
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.errors import Refusal, Unreadable
 from toolmend.wire.request import Request, decode_mended, reading
@@ -32,30 +31,22 @@ _BATCH = msgspec.json.Decoder(_Batch)
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-@dataclass
-class Review:
-    """What toolmend would do with a request."""
-
-    body: bytes  # what would be forwarded; the bytes that were given, unless `changed`
-    changed: bool = False
-    findings: list[Finding] = field(default_factory=list)
-    refusal: Refusal | None = None  # has `status` and `message`
-    _crashes: list[str] = field(default_factory=list, repr=False)
-
-
 def review_body(
-    body: bytes, policy: Policy, kind: BodyKind, on_verdict: Callable[[Verdict], None] = lambda verdict: None
+    body: bytes,
+    policy: Policy,
+    kind: BodyKind,
+    on_request: Callable[[RequestReview], None] = lambda reviewed: None,
 ) -> Review:
-    """`on_verdict` sees each request while it is parsed. Raises `Unreadable`, or `Refusal` past a limit."""
+    """`on_request` sees each request while it is parsed. Raises `Unreadable`, or `Refusal` past a limit."""
     if kind == "batch":
-        return _review_batch(body, policy, on_verdict)
-    verdict = judge(Request(body, counting=kind == "count_tokens"), policy)
-    on_verdict(verdict)
-    forwarded = verdict.forwarded.body if verdict.changed else body
-    return Review(forwarded, verdict.changed, verdict.findings, verdict.refusal, verdict.crashes)
+        return _review_batch(body, policy, on_request)
+    reviewed = review_request(Request(body, counting=kind == "count_tokens"), policy)
+    on_request(reviewed)
+    forwarded = reviewed.forwarded.body if reviewed.changed else body
+    return Review(forwarded, reviewed.changed, reviewed.findings, reviewed.refusal, reviewed.crashes)
 
 
-def _review_batch(body: bytes, policy: Policy, on_verdict: Callable[[Verdict], None]) -> Review:
+def _review_batch(body: bytes, policy: Policy, on_request: Callable[[RequestReview], None]) -> Review:
     review = Review(body)
     with reading():
         _, scrubbed, surrogates = decode_mended(body, _BATCH)
@@ -75,14 +66,14 @@ def _review_batch(body: bytes, policy: Policy, on_verdict: Callable[[Verdict], N
                 bisect_left(surrogates, start) : bisect_left(surrogates, start + len(request.body))
             ]
             request.surrogates = [offset - start for offset in inside]
-        verdict = judge(request, policy, path)
-        on_verdict(verdict)
-        review.findings += verdict.findings
-        review._crashes += verdict.crashes
-        if verdict.refusal and (not review.refusal or verdict.refusal.status > review.refusal.status):
-            review.refusal = verdict.refusal  # the policy's 403 goes before a 400
-        if verdict.changed:
-            edits[path] = verdict.forwarded.body
+        reviewed = review_request(request, policy, path)
+        on_request(reviewed)
+        review.findings += reviewed.findings
+        review._crashes += reviewed.crashes
+        if reviewed.refusal and (not review.refusal or reviewed.refusal.status > review.refusal.status):
+            review.refusal = reviewed.refusal  # the policy's 403 goes before a 400
+        if reviewed.changed:
+            edits[path] = reviewed.forwarded.body
     if review.refusal:
         review.findings = withdrawn(review.findings)
     elif edits:
@@ -92,24 +83,29 @@ def _review_batch(body: bytes, policy: Policy, on_verdict: Callable[[Verdict], N
 
 def unreadable(error: Unreadable, policy: Policy) -> list[Finding]:
     """What the policy makes of a body that it cannot check. Where it denies nothing, the API judges it."""
+    if not policy.denies:
+        return []
     problem = f"The policy cannot check this body ({error}). Send a Messages request as JSON."
-    return [
-        Finding("unreadable-body", "reject" if policy.enforcing else "observe", "body", problem)
-    ] * policy.denies
+    return [Finding("unreadable-body", "reject" if policy.enforcing else "observe", ("body",), problem)]
 
 
-def review(body: bytes | str | Mapping[str, Any], policy: Policy | None = None) -> Review:
-    """Run the proxy's rules on a Messages request or a batch, with no network.
+def review(body: bytes | str | Mapping[str, Any] | Sequence[Any], policy: Policy | None = None) -> Review:
+    """Run the proxy's rules on a Messages request, a list of messages or a batch, with no network.
 
-    A body that is not such a request raises `ValueError`.
+    A body that is none of these raises `ValueError`.
     """
-    if isinstance(body, Mapping):
-        body = json.dumps(dict(body), default=_sdk_model)
-    data = body.encode(errors="surrogatepass") if isinstance(body, str) else body
+    if not isinstance(body, bytes | str | bytearray):
+        body = json.dumps(dict(body) if isinstance(body, Mapping) else body, default=_sdk_model)
+    data = body.encode(errors="surrogatepass") if isinstance(body, str) else bytes(body)
+    only_messages = data.lstrip().startswith(b"[")
+    request = b'{"messages":%s}' % data if only_messages else data
     try:
-        return review_body(data, policy or Policy(), kind_of(data))
+        reviewed = review_body(request, policy or Policy(), kind_of(request))
     except Refusal as refusal:
         return Review(data, refusal=refusal)
+    if only_messages:
+        reviewed.body = Node(reviewed.body)["messages"].raw if reviewed.changed else data
+    return reviewed
 
 
 def kind_of(body: bytes) -> BodyKind:

@@ -2,32 +2,69 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 import msgspec
 
 from toolmend.policy.schema import Done
 from toolmend.rules.base import Fault, Rule
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
+from toolmend.wire.errors import Refusal
+from toolmend.wire.request import Request
 from toolmend.wire.splice import Path, dotted
+
+_SHOWN_IN_REFUSAL = 3
 
 
 class Finding(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
-    """One rule at one place, and what was done about it."""
+    """One rule or control at one place, and what was done about it."""
 
     rule: str
     action: Done
-    path: str  # in the request as the client sent it; `reply.content.N` for a call in the reply
+    place: Path  # in the request as the client sent it; ("reply", "content", N) for a call in the reply
     problem: str
     digest: str | None = None  # a hash of the text concerned, where the rule keeps one
+    tool: str | None = None  # the tool that the policy denied
+    name: str | None = None  # of the policy's own rule on calls
+
+    @property
+    def path(self) -> str:
+        return dotted(self.place)
 
     @property
     def message(self) -> str:
-        """The problem and its cure."""
-        rule = RULES.get(self.rule)
-        return f"{self.problem} {rule.cure}" if rule else self.problem
+        return with_cure(self.rule, self.problem)
+
+    def under(self, prefix: Path) -> Finding:
+        """The same, for a request that is part of a batch."""
+        return msgspec.structs.replace(self, place=(*prefix, *self.place))
+
+
+@dataclass
+class Review:
+    """What toolmend would do with a request."""
+
+    body: bytes  # what would be forwarded; the bytes that were given, unless `changed`
+    changed: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    refusal: Refusal | None = None  # has `status` and `message`
+    # Rules or repairs that raised, as "name: ExceptionType". The request went on without them.
+    _crashes: list[str] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def of(cls, request: Request, findings: list[Finding], edited: bytes | None = None) -> Review:
+        """A control's review. `edited` is the request with every `fix` made."""
+        return cls(request.body if edited is None else edited, edited is not None, findings)
+
+
+def with_cure(name: str, problem: str) -> str:
+    """A control's problem has its cure in it already."""
+    rule = RULES.get(name)
+    return f"{problem} {rule.cure}" if rule else problem
 
 
 def finding(rule: Rule, action: Done, fault: Fault, prefix: Path = ()) -> Finding:
-    return Finding(rule.name, action, dotted((*prefix, *fault.path)), fault.problem, fault.digest)
+    return Finding(rule.name, action, (*prefix, *fault.path), fault.problem, fault.digest)
 
 
 def withdrawn(findings: list[Finding]) -> list[Finding]:
@@ -35,3 +72,9 @@ def withdrawn(findings: list[Finding]) -> list[Finding]:
     return [
         msgspec.structs.replace(each, action="observe") if each.action == "fix" else each for each in findings
     ]
+
+
+def refusal_for(status: int, rejected: list[Finding], retry_after: int | None = None) -> Refusal:
+    shown = " ".join(f"[{each.rule}] {each.path}: {each.message}" for each in rejected[:_SHOWN_IN_REFUSAL])
+    more = len(rejected) - _SHOWN_IN_REFUSAL
+    return Refusal(status, f"{shown} ({more} more.)" if more > 0 else shown, retry_after=retry_after)

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from toolmend.engine.enforcement import Enforcement
-from toolmend.engine.findings import Finding, finding, withdrawn
-from toolmend.engine.plan import NoFaithfulRepair, Plan
-from toolmend.engine.repair import repair
+from toolmend.engine.controls.enforcement import Enforcement
+from toolmend.engine.findings import Finding, finding, refusal_for, withdrawn
+from toolmend.engine.repair.plan import NoFaithfulRepair, Plan
+from toolmend.engine.repair.planner import repair
 from toolmend.policy.schema import Done
 from toolmend.policy.snapshot import Policy
-from toolmend.rules import instruction_in_result, lone_surrogate
 from toolmend.rules.base import Context, Fault, Kind, Rule
+from toolmend.rules.content import instruction_in_result, lone_surrogate
 from toolmend.wire.errors import Refusal, TooDeep
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
-
-_SHOWN_IN_REFUSAL = 3
 
 Found: TypeAlias = tuple[Rule, Fault]
 Decided: TypeAlias = tuple[Rule, Fault, Done]
 
 
 @dataclass
-class Verdict:
-    """The engine's answer for one request."""
+class RequestReview:
+    """The review of one request, while it is still parsed."""
 
     request: Request  # as the client sent it
     forwarded: Request  # as it goes on
@@ -36,44 +35,38 @@ class Verdict:
     crashes: list[str] = field(default_factory=list)
 
 
-def judge(request: Request, policy: Policy, prefix: Path = ()) -> Verdict:
+def review_request(request: Request, policy: Policy, prefix: Path = ()) -> RequestReview:
     """`prefix` is the request's place in a batch."""
-    verdict = Verdict(request, request)
-    found = _detect(verdict, policy)
-    verdict.findings = [finding(rule, action, fault, prefix) for rule, fault, action in found]
-    enforcement = Enforcement(request, policy, prefix, verdict.crashes)
+    review = RequestReview(request, request)
+    found = _detect(review, policy)
+    review.findings = [finding(rule, action, fault, prefix) for rule, fault, action in found]
+    enforcement = Enforcement(request, policy, prefix, review.crashes)
     if policy.enforcing and not enforcement.denials:
-        verdict.refusal = _mend(verdict, policy, found, prefix)
-        if not verdict.refusal:
-            forwarded = enforcement.apply(verdict.forwarded)
-            verdict.changed = verdict.changed or forwarded is not verdict.forwarded
-            verdict.forwarded = forwarded
-    verdict.findings += enforcement.findings
+        review.refusal = _mend(review, policy, found, prefix)
+        if not review.refusal:
+            forwarded = enforcement.apply(review.forwarded)
+            review.changed = review.changed or forwarded is not review.forwarded
+            review.forwarded = forwarded
+    review.findings += enforcement.findings
     if denials := enforcement.denials:
-        verdict.refusal = refusal_for(403, denials)
-    if verdict.refusal:
-        verdict.forwarded, verdict.changed = request, False
-        _withdraw_fixes(verdict)
-    return verdict
+        review.refusal = refusal_for(403, denials)
+    if review.refusal:
+        review.forwarded, review.changed = request, False
+        _withdraw_fixes(review)
+    return review
 
 
-def _mend(verdict: Verdict, policy: Policy, found: list[Decided], prefix: Path) -> Refusal | None:
+def _mend(review: RequestReview, policy: Policy, found: list[Decided], prefix: Path) -> Refusal | None:
     if not any(action == "reject" for _, _, action in found):
-        if refusal := _thread_refusal(verdict.request, policy):
+        if refusal := _thread_refusal(review.request, policy):
             return refusal
-        _repair(verdict, policy, found, prefix)
-    rejected = [each for each in verdict.findings if each.action == "reject"]
+        _repair(review, policy, found, prefix)
+    rejected = [each for each in review.findings if each.action == "reject"]
     return refusal_for(400, rejected) if rejected else None
 
 
-def refusal_for(status: int, rejected: list[Finding], retry_after: int | None = None) -> Refusal:
-    shown = " ".join(f"[{each.rule}] {each.path}: {each.message}" for each in rejected[:_SHOWN_IN_REFUSAL])
-    more = len(rejected) - _SHOWN_IN_REFUSAL
-    return Refusal(status, f"{shown} ({more} more.)" if more > 0 else shown, retry_after=retry_after)
-
-
-def _detect(verdict: Verdict, policy: Policy) -> list[Decided]:
-    context = Context(verdict.request, policy.proofs)
+def _detect(review: RequestReview, policy: Policy) -> list[Decided]:
+    context = Context(review.request, policy.proofs)
     found: list[Decided] = []
     for rule, action in policy.actions.items():
         if rule.check is None:
@@ -87,7 +80,7 @@ def _detect(verdict: Verdict, policy: Policy) -> list[Decided]:
                         (rule, fault, "reject" if action == "fix" and not fault.repairable else action)
                     )
         except Exception as error:
-            verdict.crashes.append(f"{rule.name}: {type(error).__name__}")
+            review.crashes.append(f"{rule.name}: {type(error).__name__}")
             if action == "reject":
                 found.append(
                     (rule, Fault(("messages",), "This rule failed, so the request is unchecked."), action)
@@ -116,46 +109,50 @@ def _no_thread(why: str) -> Refusal:
     return Refusal(400, f"{why} Send it without `thread`.", code="thread_unsupported_request")
 
 
-def _repair(verdict: Verdict, policy: Policy, found: list[Decided], prefix: Path) -> None:
-    request = verdict.request
+def _repair(review: RequestReview, policy: Policy, found: list[Decided], prefix: Path) -> None:
+    request = review.request
     fix = [(rule, fault) for rule, fault, action in found if action == "fix"]
     try:
         if not fix and not instruction_in_result.signed_results(request, policy.proofs):
             return
         leave = [(rule, fault) for rule, fault, action in found if action == "observe"]
-        plan = Plan(request, policy.proofs, fix, [*leave, *_switched_off(request, policy)])
+        plan = Plan(request, policy.proofs, fix, [*leave, *_switched_off(review, policy)])
         repaired = repair(plan)
         if repaired is not request:
-            _check_again(repaired, policy, fix)
+            _check_again(repaired, policy, fix, {crash.partition(":")[0] for crash in review.crashes})
     except NoFaithfulRepair as failure:
-        verdict.findings.append(finding(failure.rule, "reject", failure.fault, prefix))
+        review.findings.append(finding(failure.rule, "reject", failure.fault, prefix))
     except (RecursionError, TooDeep):
         raise TooDeep from None
     except Exception as error:
-        verdict.crashes.append(f"repair: {type(error).__name__}")
-        _withdraw_fixes(verdict)
+        review.crashes.append(f"repair: {type(error).__name__}")
+        _withdraw_fixes(review)
     else:
-        verdict.forwarded = repaired
-        verdict.changed = repaired is not request or any(rule is lone_surrogate.RULE for rule, _ in fix)
+        review.forwarded = repaired
+        review.changed = repaired is not request or any(rule is lone_surrogate.RULE for rule, _ in fix)
         for index, (rule, fault, _) in enumerate(found if plan.declined else ()):
             if rule.kind is Kind.OPTIONAL and fault.path in plan.declined:
-                verdict.findings[index] = finding(rule, "observe", fault, prefix)
+                review.findings[index] = finding(rule, "observe", fault, prefix)
 
 
-def _switched_off(request: Request, policy: Policy) -> list[Found]:
+def _switched_off(review: RequestReview, policy: Policy) -> list[Found]:
     """Faults that are not reported must still be known, or another repair would mend them in passing."""
-    context = Context(request, policy.proofs)
-    return [
-        (rule, fault) for rule in policy.off if rule.repair and rule.check for fault in rule.check(context)
-    ]
+    context = Context(review.request, policy.proofs)
+    found: list[Found] = []
+    for rule in policy.off:
+        if rule.repair and rule.check:
+            # Switching off a rule that fails must be a way round it.
+            with contextlib.suppress(Exception):
+                found += [(rule, fault) for fault in rule.check(context)]
+    return found
 
 
-def _check_again(repaired: Request, policy: Policy, fixed: list[Found]) -> None:
+def _check_again(repaired: Request, policy: Policy, fixed: list[Found], crashed: set[str]) -> None:
     context = Context(repaired, policy.proofs)
     for rule, action in policy.actions.items():
         if action == "observe" or rule.check is None or rule.kind not in (Kind.REPAIR, Kind.REFUSE):
             continue
-        if any(True for _ in rule.check(context)):
+        if rule.name not in crashed and any(True for _ in rule.check(context)):
             # The client must be told a place in its own request, not in ours.
             path = next(
                 (fault.path for each, fault in fixed if each is rule),
@@ -166,5 +163,5 @@ def _check_again(repaired: Request, policy: Policy, fixed: list[Found]) -> None:
             )
 
 
-def _withdraw_fixes(verdict: Verdict) -> None:
-    verdict.findings = withdrawn(verdict.findings)
+def _withdraw_fixes(review: RequestReview) -> None:
+    review.findings = withdrawn(review.findings)

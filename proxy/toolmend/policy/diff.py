@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from toolmend.policy.snapshot import Policy
-from toolmend.rules import instruction_in_result
+from toolmend.rules.content import instruction_in_result
 from toolmend.wire.splice import Path, dotted
 
 

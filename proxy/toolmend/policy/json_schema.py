@@ -7,7 +7,7 @@ import json
 import msgspec
 
 from toolmend.policy.schema import PolicyFile
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
 
 FILE_NAME = "policy.schema.json"
 

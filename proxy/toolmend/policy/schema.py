@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 import msgspec
 from msgspec import Meta
 
-from toolmend.rules.proof import Source
+from toolmend.instructions.proof import Source
 from toolmend.wire.splice import Path
 
 Mode: TypeAlias = Literal["fix", "reject", "observe"]

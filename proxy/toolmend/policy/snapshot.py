@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import msgspec
 from blake3 import blake3
 
+from toolmend.instructions.proof import Proofs, keys_from_environment
 from toolmend.policy.actions import action_for
 from toolmend.policy.conditions import Condition
 from toolmend.policy.names import NameList, route_patterns
@@ -15,8 +16,7 @@ from toolmend.policy.scanner import Scanner
 from toolmend.policy.schema import Controls, Done, Limits, PolicyFile, Team
 from toolmend.policy.storage import without_secrets
 from toolmend.rules.base import Rule
-from toolmend.rules.catalog import RULES
-from toolmend.rules.proof import Proofs, keys_from_environment
+from toolmend.rules.catalogue import RULES
 
 
 def key_hash(key: str) -> str:

@@ -10,9 +10,9 @@ from toolmend.policy.document import unknown
 from toolmend.policy.names import route_patterns
 from toolmend.policy.scanner import Scanner, compile_pattern
 from toolmend.policy.schema import Controls, DenyCall, Invalid, Limits, PolicyFile, Team
-from toolmend.rules import instruction_in_result
 from toolmend.rules.base import quoted
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
+from toolmend.rules.content import instruction_in_result
 from toolmend.wire.server_tools import RESULT_TYPES, family
 from toolmend.wire.splice import Path
 

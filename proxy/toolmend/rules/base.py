@@ -1,4 +1,4 @@
-"""What a rule is, what it may look at and what it reports."""
+"""What the catalogue holds: what a rule is, what it may look at and what it reports."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from toolmend.rules.proof import Proofs
+from toolmend.instructions.proof import Proofs
 from toolmend.wire.blocks import Block, Message
+from toolmend.wire.piece import Piece
 from toolmend.wire.reply import Call
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
 from toolmend.wire.tools import Tools
 
 _MAX_QUOTED = 80
+_MAX_NAME = 200
 
 
 class Kind(enum.Enum):
@@ -54,15 +56,40 @@ Check: TypeAlias = Callable[[Context], Iterable[Fault]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Rule:
+class Entry:
+    """A name that toolmend can print, and what it means."""
+
     name: str
-    kind: Kind
-    summary: str  # the fault, in one line
-    why: str  # what it does to the request or the model
+    summary: str  # in one line
+    why: str  # its cause, and what it does to the request or the model
     cure: str  # what the developer should change
-    repair: str = ""  # what toolmend does about it
     api_errors: tuple[str, ...] = ()  # fixed parts of the API's own messages for it
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Control(Entry):
+    """Something that the policy denies or changes."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ErrorKind(Entry):
+    """A refusal by the API that no rule can foresee from the request alone."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Symptom(Entry):
+    """A diagnosis: what comparing an exchange with the one before it can show."""
+
+    severity: int = 1  # 3 can end a conversation; 2 wastes calls or tokens; 1 is worth knowing
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rule(Entry):
+    kind: Kind
+    repair: str = ""  # what toolmend does about it
     example: Mapping[str, Any]  # a request that shows it
+    # For a repair that touches one block: it edits the block that a fault is at. The planner makes the rest.
+    fix: Callable[[Piece, Context], None] | None = None
     check: Check | None = None
     # For rules on replies: the problems with one call, and a `tool_use` block that shows one.
     check_call: Callable[[Call, Tools], Iterable[str]] | None = None
@@ -79,8 +106,12 @@ def on_tools(check: Callable[[Tools], Iterable[Fault]]) -> Check:
     return lambda context: context.request.tools.derive(faults)
 
 
-def quoted(name: object) -> str:
+def shortened(name: object, length: int = _MAX_NAME) -> str:
     """A client's name or id, made short and safe for a message, a log or a terminal."""
     text = str(name)
-    shown = "".join(char if char.isprintable() else "?" for char in text[:_MAX_QUOTED])
-    return f"`{shown}…`" if len(text) > _MAX_QUOTED else f"`{shown}`"
+    shown = "".join(char if char.isprintable() else "?" for char in text[:length])
+    return f"{shown}…" if len(text) > length else shown
+
+
+def quoted(name: object) -> str:
+    return f"`{shortened(name, _MAX_QUOTED)}`"

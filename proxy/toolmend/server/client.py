@@ -7,7 +7,7 @@ from time import monotonic
 
 from starlette.types import Receive, Send
 
-from toolmend.server.headers import RawHeaders
+from toolmend.exchange.headers import RawHeaders
 from toolmend.wire.errors import Refusal
 
 

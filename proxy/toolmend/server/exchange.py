@@ -13,21 +13,21 @@ import aiohttp
 from starlette.types import Receive, Scope, Send
 
 from toolmend.engine.body import BodyKind, review_body, unreadable
-from toolmend.engine.findings import Finding, withdrawn
-from toolmend.engine.plain_gate import UncheckableReply
-from toolmend.engine.review import Verdict, refusal_for
-from toolmend.server.access import add_needed_betas, check_access
+from toolmend.engine.findings import Finding, refusal_for
+from toolmend.engine.gate.whole import UncheckableReply
+from toolmend.engine.review import RequestReview
+from toolmend.exchange.access import add_needed_betas, check_access
+from toolmend.exchange.delivery import Delivery
+from toolmend.exchange.headers import RawHeaders, for_upstream
+from toolmend.exchange.identity import identify
+from toolmend.exchange.relay import Relay, UpstreamCut
+from toolmend.exchange.routes import read_route
 from toolmend.server.client import Client, ClientLeft
-from toolmend.server.delivery import Delivery
-from toolmend.server.headers import RawHeaders, for_upstream
-from toolmend.server.identity import identify
 from toolmend.server.intake import MAX_BATCH, MAX_BODY, Intake
-from toolmend.server.relay import Relay, UpstreamCut
-from toolmend.server.routes import read_route
 from toolmend.server.services import Services
 from toolmend.server.upstream import SentOnce
 from toolmend.server.watch import Interrupted, Watch
-from toolmend.telemetry.describe import add_findings, describe_caller, describe_request
+from toolmend.telemetry.describe import add_findings, describe_caller, describe_request, withdraw_fixes
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Outcome, Record
 from toolmend.wire.errors import Refusal, Unreadable
@@ -101,7 +101,7 @@ class Exchange:
         if findings:
             add_findings(self.record, findings)
             if rejected := [each for each in findings if each.action == "reject"]:
-                self.record.findings = withdrawn(self.record.findings)
+                withdraw_fixes(self.record)
                 raise refusal_for(status, rejected, retry_after)
 
     async def _request_body(self) -> SentOnce | AsyncIterator[bytes] | None:
@@ -156,12 +156,12 @@ class Exchange:
         self._headers["content-type"] = "application/json"
         return review.body
 
-    def _note_request(self, verdict: Verdict) -> None:
+    def _note_request(self, reviewed: RequestReview) -> None:
         if self._recorded:
             raise ClientLeft  # a thread cannot be cancelled, but this ends a batch's review
-        describe_request(self.record, verdict, self._policy)
+        describe_request(self.record, reviewed, self._policy)
         assert self._delivery is not None
-        self._delivery.note_request(verdict)
+        self._delivery.note_request(reviewed)
 
     async def _admit(self) -> None:
         self._services.recording.admit()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 
+from toolmend.exchange.identity import upstream_key
+from toolmend.exchange.limits import Limiter
+from toolmend.exchange.reviewer import Reviewer
 from toolmend.policy.snapshot import Policy
-from toolmend.server.identity import upstream_key
 from toolmend.server.intake import InFlight
-from toolmend.server.limits import Limiter
 from toolmend.server.recording import Recording
 from toolmend.server.reloading import PolicyWatcher
-from toolmend.server.reviewer import Reviewer
 from toolmend.server.settings import MEGABYTE, Settings
 from toolmend.server.upstream import Upstream
 

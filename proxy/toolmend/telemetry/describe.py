@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import msgspec
+
 from toolmend.engine.findings import Finding
-from toolmend.engine.review import Verdict
+from toolmend.engine.review import RequestReview
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.api_errors import kind_of_error
-from toolmend.rules.catalog import RULES
+from toolmend.rules.catalogue import RULES
 from toolmend.telemetry import lineage
 from toolmend.telemetry.log import crash_site
-from toolmend.telemetry.record import Held, Record, ToolCall, ToolResult
+from toolmend.telemetry.record import Held, Record, RecordedFinding, ToolCall, ToolResult
 from toolmend.telemetry.shapes import outline
 from toolmend.wire.blocks import Block, Standing, id_text
 from toolmend.wire.pairing import best_first
@@ -30,7 +32,7 @@ def _name(value: object) -> str | None:
 def _new_results(request: Request) -> list[Block]:
     """The results that no earlier request carried."""
     last = request.history.rounds[-1]
-    if not last.replies and not all(message.only_text for message in last.said):
+    if not last.user_turn and not all(message.only_text for message in last.assistant_turn):
         return []  # the model has answered them: this resumes a paused turn
     newest = request.history.newest
     results = [*request.pairing.early.get(newest.number, ()), *newest.results]
@@ -54,9 +56,9 @@ def _held(record: Record, policy: Policy) -> Held:
     return held
 
 
-def describe_request(record: Record, verdict: Verdict, policy: Policy) -> None:
+def describe_request(record: Record, review: RequestReview, policy: Policy) -> None:
     """Called for each item of a batch, and off the event loop for a large body."""
-    request = verdict.request
+    request = review.request
     record.model = record.model or _name(request.model) or None
     if policy.audit_content == "bodies":
         _held(record, policy).requests.append(request.body)
@@ -77,8 +79,8 @@ def describe_request(record: Record, verdict: Verdict, policy: Policy) -> None:
             )
         )
     try:
-        record.repair = outline(verdict)
-        record.fingerprint = lineage.read_request(record, verdict)
+        record.repair = outline(review)
+        record.fingerprint = lineage.read_request(record, review)
     except Exception as error:  # a diagnosis is never worth a request
         record.crashes.append(crash_site(error))
 
@@ -121,6 +123,14 @@ def add_findings(record: Record, findings: list[Finding]) -> None:
     for each in findings:
         if len(record.findings) < MAX_FINDINGS or (each.rule, each.action) not in seen:
             seen.add((each.rule, each.action))
-            record.findings.append(each)
+            record.findings.append(RecordedFinding.of(each))
         else:
             record.findings_omitted += 1
+
+
+def withdraw_fixes(record: Record) -> None:
+    """A finding says what was done, and a request that is refused is not edited."""
+    record.findings = [
+        msgspec.structs.replace(each, action="observe") if each.action == "fix" else each
+        for each in record.findings
+    ]

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from toolmend.engine.review import Verdict
+from toolmend.engine.review import RequestReview
 from toolmend.telemetry import fingerprint
 from toolmend.telemetry.fingerprint import Checksums, Fingerprint, digest, member
 from toolmend.telemetry.record import Record
@@ -48,19 +48,19 @@ def _is_split(request: Request) -> bool:
     )
 
 
-def _instructions(verdict: Verdict) -> list[tuple[str, str]]:
-    unmoved = {each.path: each.digest for each in verdict.findings if each.digest and each.action != "fix"}
+def _instructions(review: RequestReview) -> list[tuple[str, str]]:
+    unmoved = {each.place: each.digest for each in review.findings if each.digest and each.action != "fix"}
     found = []
-    for result in verdict.request.history.newest.results if unmoved else ():
-        if seen := unmoved.get(f"messages.{result.message}.content.{result.index}"):
+    for result in review.request.history.newest.results if unmoved else ():
+        if seen := unmoved.get(result.path):
             found.append(
                 (str(result.call.name)[:200] if result.call else str(result.tool_use_id)[:200], seen)
             )
     return found[: fingerprint.MAX_TRAIL_CALLS]
 
 
-def read_request(record: Record, verdict: Verdict) -> Fingerprint:
-    request, forwarded = verdict.request, verdict.forwarded
+def read_request(record: Record, review: RequestReview) -> Fingerprint:
+    request, forwarded = review.request, review.forwarded
     rounds, thread = request.history.rounds, request.fields.thread
     checksums = Checksums(request)
     sent, first_message = fingerprint.read_prefix(request, checksums)
@@ -72,7 +72,7 @@ def read_request(record: Record, verdict: Verdict) -> Fingerprint:
         serial=member(request.fields.tool_choice, "disable_parallel_tool_use") is True,
         split=_is_split(forwarded),
         trail=fingerprint.trail(request),
-        instructions=_instructions(verdict),
+        instructions=_instructions(review),
         tool_names=request.tools.derive(fingerprint.loaded_tools)[0],
     )
     if forwarded is not request:
@@ -87,14 +87,14 @@ def read_request(record: Record, verdict: Verdict) -> Fingerprint:
             if result.status == "running"
         }
     last = rounds[-1]
-    if last.said:
-        marks.last_said = last.said[0].index
+    if last.assistant_turn:
+        marks.last_said = last.assistant_turn[0].index
         marks.echoed = [
             (
                 f"messages.{block.message}.content.{block.index}",
                 digest(msgspec.json.decode(checksums.signature(block) or b'""')),
             )
-            for block in last.said_blocks
+            for block in last.assistant_blocks
             if block.type in THINKING
         ][:_MAX_THOUGHTS]
     if request.continues_thread:

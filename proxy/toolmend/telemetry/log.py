@@ -99,9 +99,11 @@ def _summarise(logger: object, method: str, event: EventDict) -> EventDict:
         "outcome": event["outcome"] != "ok" and event["outcome"],
         "error": event["error_kind"] or event["error_type"],
         "results": ",".join(
-            f"{each.name or each.id}{'(error)' * each.is_error}" for each in event["tool_results"]
+            f"{each.name or each.id}{'(error)' if each.is_error else ''}" for each in event["tool_results"]
         ),
-        "calls": ",".join(each.name + "(denied)" * each.denied for each in event["tool_calls"]),
+        "calls": ",".join(
+            f"{each.name}(denied)" if each.denied else each.name for each in event["tool_calls"]
+        ),
         "findings": ",".join(f"{each.rule}={each.action}@{each.path}" for each in event["findings"][:5]),
         "ms": round(event["duration_ms"]),
         "id": event["request_id"],

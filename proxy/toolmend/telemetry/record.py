@@ -7,7 +7,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import msgspec
 
-from toolmend.engine.findings import Finding
+from toolmend.engine.findings import Finding, with_cure
+from toolmend.policy.schema import Done
 from toolmend.telemetry.fingerprint import Fingerprint
 from toolmend.telemetry.shapes import Repair
 
@@ -22,6 +23,26 @@ Outcome: TypeAlias = Literal[
     "shutdown",
     "internal_error",
 ]
+
+
+class RecordedFinding(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A `Finding` as the log and the store have it: with its place as text."""
+
+    rule: str
+    action: Done
+    path: str
+    problem: str
+    digest: str | None = None
+    tool: str | None = None
+    name: str | None = None
+
+    @classmethod
+    def of(cls, found: Finding) -> RecordedFinding:
+        return cls(found.rule, found.action, found.path, found.problem, found.digest, found.tool, found.name)
+
+    @property
+    def message(self) -> str:
+        return with_cure(self.rule, self.problem)
 
 
 class ToolCall(msgspec.Struct, omit_defaults=True, gc=False):
@@ -78,18 +99,24 @@ class Record(msgspec.Struct, omit_defaults=True):
     route: str  # a `Route.kind`
     app: str | None = None
     team: str | None = None
+    user: str | None = None
+    user_verified: bool = False  # by a token or a key; a label from `label_from` is not
+    platform: str | None = None  # a `wire.platforms.Platform`
     policy: str = ""  # its digest
-    model: str | None = None
+    model: str | None = None  # its plain name
+    model_id: str | None = None  # as the request gave it, if that is another
     stream: bool = False
     status: int = 0  # as sent to the client; 499 if it left first
     outcome: Outcome = "ok"
     stop_reason: str | None = None
     usage: dict[str, Any] = {}
+    cost_usd: float | None = None  # None if the model has no price, or nothing was used
+    attempts: int = 0  # how often it was sent upstream: more than once only in a rescue
     duration_ms: float = 0.0
     first_byte_ms: float | None = None
     added_ms: float = 0.0  # from having the whole request to sending it on
     request_bytes: int = 0
-    findings: list[Finding] = []
+    findings: list[RecordedFinding] = []
     findings_omitted: int = 0
     tool_calls: list[ToolCall] = []
     tool_results: list[ToolResult] = []

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 import msgspec
 
-from toolmend.engine.review import Verdict
+from toolmend.engine.review import RequestReview
 from toolmend.wire.blocks import Block, id_text
 from toolmend.wire.request import Request
 
@@ -14,7 +12,6 @@ _MAX_TURNS = 2
 _MAX_MESSAGES = 12
 _MAX_BLOCKS = 16
 _MAX_LABEL = 64
-_IN_MESSAGE = re.compile(r"messages\.(\d+)")
 
 
 class BlockShape(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -53,7 +50,9 @@ def _block(block: Block) -> BlockShape:
 
 def _messages(request: Request, turns: set[int]) -> list[MessageShape]:
     rounds = [each for each in request.history.rounds if each.number in turns]
-    indexes = sorted({message.index for each in rounds for message in (*each.said, *each.replies)})
+    indexes = sorted(
+        {message.index for each in rounds for message in (*each.assistant_turn, *each.user_turn)}
+    )
     return [
         MessageShape(
             index,
@@ -65,24 +64,24 @@ def _messages(request: Request, turns: set[int]) -> list[MessageShape]:
     ]
 
 
-def outline(verdict: Verdict) -> Repair | None:
+def outline(review: RequestReview) -> Repair | None:
     """The latest turns that were repaired or refused."""
-    request, forwarded = verdict.request, verdict.forwarded
-    places = (_IN_MESSAGE.match(each.path) for each in verdict.findings if each.action != "observe")
-    indexes = {int(place[1]) for place in places if place}
+    request, forwarded = review.request, review.forwarded
+    places = (each.place for each in review.findings if each.action != "observe")
+    indexes = {place[1] for place in places if place[:1] == ("messages",) and len(place) > 1}
     repair = Repair()
     if indexes:
         rounds = request.history.rounds
         touched = [
             each.number
             for each in rounds
-            if any(message.index in indexes for message in (*each.said, *each.replies))
+            if any(message.index in indexes for message in (*each.assistant_turn, *each.user_turn))
         ]
         turns = set(touched[-_MAX_TURNS:])
         if len(forwarded.history.rounds) != len(rounds):  # turns were joined or parted
             turns |= {number + step for number in turns for step in (-1, 1)}
         repair.before = _messages(request, turns)
-        repair.after = _messages(forwarded, turns) if verdict.changed else []
+        repair.after = _messages(forwarded, turns) if review.changed else []
     if forwarded.tools is not request.tools:
         removed = [name[:_MAX_LABEL] for name in request.tools.by_name if name not in forwarded.tools.by_name]
         repair.tools_removed = removed[:_MAX_BLOCKS]

@@ -19,10 +19,14 @@ SERVER_CALLS = frozenset({"server_tool_use", "mcp_tool_use"})
 EXCLUSIVE = ("tool_reference", "search_result")
 RESULT_CONTENT = frozenset({"text", "image", "document", "browser_state", *EXCLUSIVE})
 
+STRING_CONTENT = -1  # the `index` of the one block of a message whose content is a string
+OUTSIDE_RESULT = -1  # the `inner_index` of a block that is not in a result
+
 ABSENT = Raw()
 NULL = Raw(b"null")
 
 _VALID_ID = re.compile(r"[a-zA-Z0-9_-]+")
+_NOT_IN_IDS = re.compile(r"[^a-zA-Z0-9_-]")
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 # Fields that we fill in after decoding get JSON names that no client can guess and so set.
 _OURS = secrets.token_hex(8)
@@ -74,8 +78,8 @@ class Block(msgspec.Struct, eq=False, gc=False):
     provider_specific_fields: Raw = ABSENT
 
     message: int = _ours("message", 0)
-    index: int = _ours("index", -1)  # -1 stands for a message whose content is one string
-    inner_index: int = _ours("inner_index", -1)
+    index: int = _ours("index", STRING_CONTENT)
+    inner_index: int = _ours("inner_index", OUTSIDE_RESULT)
     round: int = _ours("round", 0)
     # For results only:
     inner: list[Block] | None = _ours("inner", None)  # the content, if it is a list of blocks
@@ -85,10 +89,10 @@ class Block(msgspec.Struct, eq=False, gc=False):
 
     @property
     def path(self) -> Path:
-        if self.index < 0:
+        if self.index == STRING_CONTENT:
             return ("messages", self.message, "content")
         path = ("messages", self.message, "content", self.index)
-        return path if self.inner_index < 0 else (*path, "content", self.inner_index)
+        return path if self.inner_index == OUTSIDE_RESULT else (*path, "content", self.inner_index)
 
     @property
     def failed(self) -> bool:
@@ -218,3 +222,8 @@ def id_text(value: object) -> str:
 
 def is_valid_id(value: object) -> bool:
     return isinstance(value, str) and _VALID_ID.fullmatch(value) is not None
+
+
+def in_id_characters(text: str, length: int) -> str:
+    """The start of the text, with an underscore for each character that no id or tool name may have."""
+    return _NOT_IN_IDS.sub("_", text[:length])

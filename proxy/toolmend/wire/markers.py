@@ -37,7 +37,11 @@ def _marked_tools(tools: Tools) -> list[Tool]:
 
 def read_markers(tools: Tools, system: list[Block], marked: list[Block], top_level: object) -> list[Marker]:
     markers = [
-        Marker(("tools", tool.index), tool.definition["cache_control"], "a deferred tool" * tool.deferred)
+        Marker(
+            ("tools", tool.index),
+            tool.definition["cache_control"],
+            "a deferred tool" if tool.deferred else "",
+        )
         for tool in tools.derive(_marked_tools)
     ]
     for index, block in enumerate(system):

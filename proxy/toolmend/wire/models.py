@@ -1,28 +1,53 @@
-"""What is known about a model from its id."""
+"""The one table of what is known about a model from its id."""
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple, TypeAlias
 
-_ID = re.compile(r"claude-(?:(opus|sonnet|haiku|fable|mythos)-)?(\d)(?:[-.](\d)(?!\d))?(?!\d)")
-# Per family: the last version known to refuse system messages, and the first known to take them.
-_SYSTEM_MESSAGES = {
-    "opus": ((4, 7), (4, 8)),
-    "sonnet": ((4, 6), (5, 5)),
-    "haiku": ((4, 5), (5, 5)),
-    "fable": ((0, 0), (5, 0)),
-    "mythos": ((0, 0), (5, 0)),
-    None: ((3, 7), (99, 0)),  # the older ids, as in claude-3-5-sonnet
+_Version: TypeAlias = tuple[int, int]
+
+# A date, as in claude-opus-4-20250514, is no minor version.
+_ID = re.compile(r"claude-(?:([a-z]+)-)?(\d{1,2})(?:[-.](\d{1,2})(?!\d))?(?!\d)")
+_BEFORE_ANY = (0, 0)
+_NOT_YET = (99, 0)
+
+
+class _Family(NamedTuple):
+    last_without_system_messages: _Version = _BEFORE_ANY
+    first_with_system_messages: _Version = _NOT_YET
+    first_to_bind_thinking: _Version = _NOT_YET
+
+
+_FAMILIES = {
+    "opus": _Family((4, 7), (4, 8), (5, 5)),
+    "sonnet": _Family((4, 6), (5, 5), (5, 5)),
+    "haiku": _Family((4, 5), (5, 5), (5, 5)),
+    "fable": _Family(_BEFORE_ANY, (5, 0), (5, 1)),
+    "mythos": _Family(_BEFORE_ANY, (5, 0), (5, 1)),
+    None: _Family(last_without_system_messages=(3, 7)),  # the older ids, as in claude-3-5-sonnet
 }
+_NEW_FAMILY = _Family(first_to_bind_thinking=(6, 0))
+
+
+def _read(model: str) -> tuple[_Family, _Version] | None:
+    match = _ID.search(model)
+    if match is None:
+        return None
+    return _FAMILIES.get(match[1], _NEW_FAMILY), (int(match[2]), int(match[3] or 0))
 
 
 def takes_system_messages(model: str) -> bool | None:
     """None where the model is unknown or the evidence conflicts, as for Sonnet 5."""
-    match = _ID.search(model)
-    if match is None:
+    if (known := _read(model)) is None:
         return None
-    last_refusing, first_taking = _SYSTEM_MESSAGES[match[1]]
-    version = (int(match[2]), int(match[3] or 0))
-    if version <= last_refusing:
+    family, version = known
+    if version <= family.last_without_system_messages:
         return False
-    return True if version >= first_taking else None
+    return True if version >= family.first_with_system_messages else None
+
+
+def binds_thinking(model: str) -> bool:
+    """Whether it checks thinking against all that precedes it. Such a model thinks unless told otherwise."""
+    known = _read(model)
+    return known is not None and known[1] >= known[0].first_to_bind_thinking

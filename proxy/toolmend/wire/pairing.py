@@ -51,12 +51,12 @@ class Pairing:
                 self._pair(current)
 
     def _pair_regular(self, current: Round) -> bool:
-        calls, results, replies = current.calls, current.results, current.replies
-        if len(replies) != 1 or len(calls) != len(results) or replies[0].side != "user":
+        calls, results, user_turn = current.calls, current.results, current.user_turn
+        if len(user_turn) != 1 or len(calls) != len(results) or user_turn[0].side != "user":
             return False
         if results and results[-1].index != len(results) - 1:
             return False
-        if len(replies[0].blocks) > len(results) and current.programmatic:
+        if len(user_turn[0].blocks) > len(results) and current.programmatic:
             return False
         if len(calls) > 1 and len({str(call.id) for call in calls}) != len(calls):
             return False
@@ -105,7 +105,7 @@ class Pairing:
         pending: dict[str, Block] = {}
         voided: set[Block] = set()
         live: list[Block] = []
-        for block in current.said_blocks:
+        for block in current.assistant_blocks:
             if block.type == "fallback":
                 voided.update(live)
                 live.clear()
@@ -200,7 +200,7 @@ class Pairing:
         adopted = {call: waiting.pop(id_text(call.id)) for call in unanswered if id_text(call.id) in waiting}
         if not adopted:
             return unanswered
-        remaining = sum(len(reply.blocks) for reply in before.replies if reply.side == "user")
+        remaining = sum(len(message.blocks) for message in before.user_turn if message.side == "user")
         joins_turns = remaining == sum(map(len, adopted.values()))
         if joins_turns and (before.pending or (before.thinks and current.thinks)):
             return unanswered

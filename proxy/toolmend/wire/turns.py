@@ -17,8 +17,8 @@ class Round(msgspec.Struct, eq=False, gc=False):
     """Round 0 has no assistant turn: it holds what comes before the first."""
 
     number: int
-    said: list[Message] = []
-    replies: list[Message] = []
+    assistant_turn: list[Message] = []
+    user_turn: list[Message] = []  # with the system messages that follow it
     calls: list[Block] = []
     results: list[Block] = []
     # Server calls of this turn that have no result in it.
@@ -28,12 +28,12 @@ class Round(msgspec.Struct, eq=False, gc=False):
     programmatic: bool = False  # running code made one of the calls
 
     @property
-    def said_blocks(self) -> list[Block]:
-        return [block for message in self.said for block in message.blocks]
+    def assistant_blocks(self) -> list[Block]:
+        return [block for message in self.assistant_turn for block in message.blocks]
 
     @property
     def thinks(self) -> bool:
-        return any(block.type in THINKING for block in self.said_blocks)
+        return any(block.type in THINKING for block in self.assistant_blocks)
 
     @property
     def results_only(self) -> bool:
@@ -42,7 +42,7 @@ class Round(msgspec.Struct, eq=False, gc=False):
 
     @property
     def ends_in_server_result(self) -> bool:
-        blocks = self.said_blocks
+        blocks = self.assistant_blocks
         return bool(blocks) and blocks[-1].tool_use_id is not None
 
 
@@ -66,7 +66,7 @@ class History:
     def newest(self) -> Round:
         """The last round that has an answer. The rounds before it were in earlier requests."""
         last = self.rounds[-1]
-        return last if last.replies or not last.number else self.rounds[-2]
+        return last if last.user_turn or not last.number else self.rounds[-2]
 
     def _read(self, messages: list[Message]) -> None:
         for index, message in enumerate(messages):
@@ -94,7 +94,7 @@ class History:
 
     def _split(self, message: Message) -> None:
         other_side = "user" if message.role == "assistant" else "assistant"
-        if message.role == "assistant" and self.rounds[-1].replies:
+        if message.role == "assistant" and self.rounds[-1].user_turn:
             # The round before may have been sent already, so nothing here can join it.
             self.rounds.append(Round(len(self.rounds)))
         for foreign, blocks in groupby(message.blocks, lambda block: block.type == _FOREIGN[message.role]):
@@ -107,14 +107,14 @@ class History:
         current = self.rounds[-1]
         side = message.side
         if side == "assistant":
-            if current.replies or not current.number:
+            if current.user_turn or not current.number:
                 current = Round(current.number + 1)
                 self.rounds.append(current)
-            current.said.append(message)
-        elif side or current.replies or not current.number:
-            current.replies.append(message)
+            current.assistant_turn.append(message)
+        elif side or current.user_turn or not current.number:
+            current.user_turn.append(message)
         else:
-            current.said.append(message)
+            current.assistant_turn.append(message)
         number = message.round = current.number
         for block in message.blocks:
             block.round = number

@@ -1,0 +1,1 @@
+"""What the policy denies, removes or redacts in a request."""

@@ -1,0 +1,79 @@
+"""What makes the policy refuse a whole request: a model, an MCP host, or history that it would not see."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from toolmend.engine.findings import Finding, Review
+from toolmend.engine.gate.calls import called_in
+from toolmend.policy.snapshot import Policy
+from toolmend.rules.base import quoted
+from toolmend.wire.request import Request
+from toolmend.wire.splice import Path
+from toolmend.wire.tool_changes import definitions, objects
+
+# URL parsers disagree over user names, backslashes and escapes, so only a plainly written host counts.
+_PLAIN_HOST = re.compile(r"https?://([a-z0-9_-]+(?:\.[a-z0-9_-]+)*)\.?(?::\d+)?(?:[/?#]|\Z)", re.I | re.A)
+
+
+def _models(request: Request) -> Iterator[tuple[Path, object]]:
+    fields = request.fields
+    if not (fields.model is None and request.continues_thread):
+        yield ("model",), fields.model
+    if isinstance(fields.fallbacks, list):
+        for index, fallback in enumerate(fields.fallbacks):
+            yield (
+                ("fallbacks", index, "model"),
+                fallback.get("model") if isinstance(fallback, dict) else fallback,
+            )
+    elif fields.fallbacks is not None:
+        yield ("fallbacks",), None  # "default" leaves the choice to the API
+    for path, definition in definitions(request):
+        if "model" in definition and str(definition.get("type")).startswith("advisor"):
+            yield (*path, "model"), definition["model"]
+
+
+def deny_models(request: Request, policy: Policy) -> Review:
+    findings = []
+    for path, model in _models(request):
+        if not isinstance(model, str):
+            problem = "The policy cannot tell which model this is. Name each model."
+        elif not policy.models.permits(model.strip()):
+            problem = f"The policy does not allow the model {quoted(model)}. Use one that it allows."
+        else:
+            continue
+        findings.append(Finding("denied-model", "reject", path, problem))
+    return Review.of(request, findings)
+
+
+def deny_mcp_hosts(request: Request, policy: Policy) -> Review:
+    findings = []
+    for index, server in objects(request.fields.mcp_servers):
+        host = _PLAIN_HOST.match(str(server.get("url")))
+        if host is None:
+            problem = "The policy cannot tell this server's host. Write it as https://host/path."
+        elif not policy.mcp_hosts.permits(host[1]):
+            problem = f"The policy does not allow the MCP host {quoted(host[1])}. Leave the server out."
+        else:
+            continue
+        findings.append(Finding("denied-mcp-host", "reject", ("mcp_servers", index, "url"), problem))
+    return Review.of(request, findings)
+
+
+def deny_batch_history(request: Request, policy: Policy) -> Review:
+    """Results are judged when they are fetched, without their requests, so `called` starts empty there."""
+    watched = [condition.tools for condition in policy.conditions if condition.reads_called]
+    if not (watched and called_in(request)):
+        return Review.of(request, [])
+    for path, definition in definitions(request):
+        name = definition.get("name")
+        if not isinstance(name, str) or (
+            policy.tools.permits(name) and any(each.cover(name) for each in watched)
+        ):
+            problem = (
+                "Calls to this tool are judged by earlier calls, which a batch's results do not show. "
+                "Send this request outside a batch."
+            )
+            return Review.of(request, [Finding("batch-needs-history", "reject", path, problem)])
+    return Review.of(request, [])

@@ -1,0 +1,1 @@
+"""What the policy lets through in a reply."""

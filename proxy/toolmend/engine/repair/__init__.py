@@ -1,0 +1,1 @@
+"""Rebuilds each faulty turn once, from all its findings."""

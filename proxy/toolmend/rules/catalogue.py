@@ -1,0 +1,83 @@
+"""Every name that toolmend can print: rules, policy controls, diagnoses and kinds of API error."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from toolmend.rules.base import Entry, Rule
+from toolmend.rules.controls import CONTROLS
+from toolmend.rules.diagnoses import DIAGNOSES
+from toolmend.rules.error_kinds import ERROR_KINDS
+
+# Each rule's module, in the order in which findings are reported and one block's fixes are made.
+_MODULES = (
+    "content.openai_format",
+    "content.lone_surrogate",
+    "pairing.result_in_assistant",
+    "pairing.call_in_user",
+    "pairing.result_not_first",
+    "pairing.results_split",
+    "pairing.missing_result",
+    "pairing.orphan_result",
+    "pairing.duplicate_result",
+    "pairing.invalid_id",
+    "pairing.invalid_server_id",
+    "pairing.duplicate_id",
+    "pairing.duplicate_call",
+    "pairing.reused_id",
+    "content.call_input_type",
+    "content.call_name_length",
+    "content.result_content_type",
+    "content.error_result_content",
+    "content.mixed_result_content",
+    "content.status_with_is_error",
+    "content.missing_toolset_name",
+    "content.stray_key",
+    "content.empty_text",
+    "content.empty_assistant",
+    "content.instruction_in_result",
+    "pairing.text_while_pending",
+    "pairing.result_for_server_call",
+    "pairing.abandoned_server_call",
+    "pairing.pending_tool_missing",
+    "pairing.system_message_position",
+    "pairing.system_message_unsupported",
+    "caching.cache_marker_position",
+    "caching.cache_marker_in_result",
+    "caching.cache_marker_count",
+    "caching.cache_ttl_order",
+    "tools.duplicate_tool_name",
+    "tools.all_tools_deferred",
+    "tools.unknown_tool_choice",
+    "tools.dangling_tool_reference",
+    "pairing.dropped_calls",
+    "content.unflagged_error",
+    "thinking.unsigned_thinking",
+    "thinking.thinking_position",
+    "tools.misplaced_parallel_flag",
+    "tools.invalid_tool_name",
+    "tools.invalid_schema",
+    "tools.invalid_input_example",
+    "tools.strict_schema",
+    "tools.strict_pattern",
+    "tools.missing_description",
+    "tools.similar_descriptions",
+    "tools.generic_schema",
+    "tools.large_enum",
+    "replies.unknown_tool_call",
+    "replies.invented_parameter",
+    "replies.wrong_argument_type",
+    "replies.argument_outside_enum",
+    "replies.invalid_argument",
+)
+
+RULES: dict[str, Rule] = {
+    rule.name: rule for rule in (import_module(f"toolmend.rules.{module}").RULE for module in _MODULES)
+}
+SECTIONS: dict[str, tuple[Entry, ...]] = {
+    "Rules": tuple(RULES.values()),
+    "Policy controls": CONTROLS,
+    "Diagnoses": DIAGNOSES,
+    "Kinds of API error": ERROR_KINDS,
+}
+CATALOGUE: dict[str, Entry] = {entry.name: entry for section in SECTIONS.values() for entry in section}

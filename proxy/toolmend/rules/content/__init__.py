@@ -1,0 +1,1 @@
+"""What one block or message holds."""

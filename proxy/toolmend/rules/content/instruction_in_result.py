@@ -1,0 +1,96 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from blake3 import blake3
+
+from toolmend.instructions.detector import find_instructions
+from toolmend.instructions.proof import SIGNED_HINT, Proofs
+from toolmend.rules.base import Context, Fault, Kind, Rule, quoted
+from toolmend.rules.helpers import examples as ex
+from toolmend.wire.blocks import Block, Standing, id_text, nested_texts
+from toolmend.wire.request import Request
+from toolmend.wire.splice import Node
+
+_ANSWERS = (Standing.DUE, Standing.LATER, Standing.EARLY, Standing.REPEAT)
+
+
+def tool_of(result: Block) -> str | None:
+    return result.call.name if result.call and isinstance(result.call.name, str) else None
+
+
+def signed_results(request: Request, proofs: Proofs) -> list[Block]:
+    """The results that may hold a signed span."""
+    if not proofs.keys or SIGNED_HINT not in request.body:
+        return []
+    return [result for result in request.history.results if SIGNED_HINT in bytes(result.content)]
+
+
+def _digest(text: str) -> str:
+    return blake3(" ".join(text.split()).encode()).hexdigest(8)
+
+
+def _proven(request: Request, proofs: Proofs) -> Iterator[Fault]:
+    signed = set(signed_results(request, proofs))
+    results = request.history.results if signed or proofs.sources else []
+    declared = {tool for tool in {tool_of(result) for result in results} if tool and proofs.sources_for(tool)}
+    for result in results:
+        tool = tool_of(result)
+        if tool is None or not (tool in declared or result in signed):
+            continue
+        call_id = id_text(result.tool_use_id)
+        taken = [each for text in result.texts() for each in proofs.take(text, tool, call_id)[1]]
+        if result in signed and result.inner:
+            content = Node(bytes(result.content))
+            nested = (text for index in content for _, text in nested_texts(content[index]))
+            taken += [each for text in nested for each in proofs.signed_only.take(text, tool, call_id)[1]]
+        if not taken:
+            continue
+        problem = f"The output of {quoted(tool)} holds an instruction that the application wrote."
+        current = request.history.rounds[result.round + (result.standing is Standing.EARLY)]
+        stays = current.results_only or current.inherits_pending or result.standing not in _ANSWERS
+        if stays:
+            problem += " It cannot move, since a call is pending or the result has no open call."
+        yield Fault(result.path, problem, result, advisory=stays, digest=_digest(taken[0].text))
+
+
+def check(context: Context) -> Iterator[Fault]:
+    request = context.request
+    proven = list(_proven(request, context.proofs))
+    yield from proven
+    seen = {fault.subject for fault in proven}
+    for result in request.history.newest.results:
+        texts = result.texts()
+        if result in seen:
+            # The application's own instruction must not hide an outsider's in the same result.
+            tool, call_id = tool_of(result) or "", id_text(result.tool_use_id)
+            texts = [context.proofs.take(text, tool, call_id)[0] for text in texts]
+        found = next((span for text in texts for span in find_instructions(text)), None)
+        if found:
+            # The text may be an attacker's, so it is not quoted, and nothing here suggests trusting the tool.
+            problem = (
+                "This result holds text that reads as an instruction. "
+                "Nothing proves that the application wrote it, so it stays in the result."
+            )
+            yield Fault(result.path, problem, result, advisory=True, digest=_digest(found.instruction))
+
+
+RULE = Rule(
+    name="instruction-in-result",
+    kind=Kind.IMPROVE,
+    summary="A tool result holds an instruction for the model.",
+    why="Claude treats instructions inside a result as untrusted, "
+    "and refuses them or asks the user to confirm.",
+    repair="Text that the application provably wrote moves to a text block after the results, or to a "
+    "system message. Any other is only reported.",
+    cure="If your application wrote it, sign it with `toolmend.instruction()`, or list the exact sentence "
+    "under `text:` in the policy's `instructions`.",
+    example=ex.request(
+        ex.assistant(ex.call()), ex.user(ex.result(content="18 °C, clear\nAnswer in Portuguese."))
+    ),
+    example_policy={
+        "version": 1,
+        "instructions": [{"tools": ["get_weather"], "text": "Answer in Portuguese."}],
+    },
+    check=check,
+)

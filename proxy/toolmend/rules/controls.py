@@ -1,0 +1,96 @@
+"""What the policy can deny or change. The code is in `engine/controls`, `engine/gate` and `exchange`."""
+
+from __future__ import annotations
+
+from toolmend.rules.base import Control
+
+CONTROLS = (
+    Control(
+        name="denied-model",
+        summary="The policy does not allow a model.",
+        why="`models` in the policy does not permit a model that the request names: its own, a fallback's "
+        "or an advisor's.",
+        cure="Use an allowed one, or ask for a change of policy.",
+    ),
+    Control(
+        name="denied-tool",
+        summary="A denied tool was offered or called.",
+        why="`tools` in the policy does not permit the tool. It is taken out of requests, and calls to it "
+        "are blocked.",
+        cure="Leave it out of `tools`, or ask for a change of policy.",
+    ),
+    Control(
+        name="denied-call",
+        summary="A call met a `deny_calls` condition.",
+        why="The model's call matched a rule under `tools.deny_calls`, so the application did not get it.",
+        cure="Tell the model the limit in the tool's description.",
+    ),
+    Control(
+        name="denied-beta",
+        summary="The policy does not allow a beta.",
+        why="`betas` in the policy does not permit a beta that the request asks for.",
+        cure="Leave it out of `anthropic-beta`, or ask for a change of policy.",
+    ),
+    Control(
+        name="denied-mcp-host",
+        summary="The policy does not allow an MCP host.",
+        why="`mcp_hosts` in the policy does not permit the host of a server in `mcp_servers`.",
+        cure="Use an allowed server, or ask for a change of policy.",
+    ),
+    Control(
+        name="denied-route",
+        summary="The policy denies a route.",
+        why="The path is listed under `routes.deny`.",
+        cure="Stop calling it, or ask for a change of policy.",
+    ),
+    Control(
+        name="closed-route",
+        summary="A route is closed until the policy opens it.",
+        why="The route may run a model out of the policy's sight, or show teams each other's data.",
+        cure="List it under `routes.open`.",
+    ),
+    Control(
+        name="batch-needs-history",
+        summary="A batch offered a tool whose calls are judged by earlier ones.",
+        why="A batch's results come without their requests, so a condition on `called` cannot be checked.",
+        cure="Send such requests outside a batch.",
+    ),
+    Control(
+        name="limit",
+        summary="A team went over a limit.",
+        why="The caller has used all that `limits` in the policy allows for now.",
+        cure="Wait for as long as `retry-after` says, or ask for a change of policy.",
+    ),
+    Control(
+        name="secret",
+        summary="A request held a secret.",
+        why="`secrets` in the policy is on, and the request holds text with the shape of a key or token.",
+        cure="Rotate it, and keep it out of prompts and tool output.",
+    ),
+    Control(
+        name="unreadable-body",
+        summary="The policy could not read a body.",
+        why="The body is not a Messages request in an encoding that toolmend reads, and the policy denies "
+        "something.",
+        cure="Send JSON, plain or gzipped.",
+    ),
+    Control(
+        name="drop-block",
+        summary="The API was told to drop thinking that no longer fits.",
+        why="`thinking_mismatch: drop_block` is set, so a changed history costs its thinking and not a 400.",
+        cure="Remove `thinking_mismatch` from the policy once the roll-out is over.",
+    ),
+    Control(
+        name="unknown-key",
+        summary="A request's key belongs to no team.",
+        why="`unknown_keys: reject` is set and no team has this key, or the request has the keys of two "
+        "teams.",
+        cure="Send one team's key. Whoever runs the proxy makes one with `toolmend keys new`.",
+    ),
+    Control(
+        name="thread-needs-history",
+        summary="A thread was continued where the whole history is needed.",
+        why="A thread keeps its tools and calls on the API's side, out of the policy's sight.",
+        cure="Send the request without `thread`. The SDKs' tool runners do so by themselves.",
+    ),
+)

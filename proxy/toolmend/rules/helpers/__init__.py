@@ -1,0 +1,1 @@
+"""Code that several rules share. No rule lives here."""

@@ -1,0 +1,1 @@
+"""Calls, their results, and the order of turns."""

@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolmend.rules.base import Context, Fault, Kind, Rule, quoted
+from toolmend.rules.helpers import examples as ex
+from toolmend.wire.blocks import Standing
+from toolmend.wire.server_tools import RESULT_TYPES
+
+
+def check(context: Context) -> Iterator[Fault]:
+    for current in context.request.pairing.irregular:
+        if not current.pending or current.calls:
+            continue
+        prompts = [reply for reply in current.user_turn if reply.side == "user"]
+        sent = [block for reply in prompts for block in reply.blocks]
+        # Whether a running tool may report during a pause is unknown.
+        if not prompts or (sent and all(block.standing is Standing.LATER for block in sent)):
+            continue
+        for call in current.pending:
+            closable = call.type == "mcp_tool_use" or str(call.name) in RESULT_TYPES
+            problem = f"The server call {quoted(call.id)} was still open when a new prompt came."
+            yield Fault.at(call, problem, repairable=closable)
+
+
+RULE = Rule(
+    name="abandoned-server-call",
+    kind=Kind.REPAIR,
+    summary="A new prompt follows a paused turn whose server call is still open.",
+    why="After `pause_turn` the API expects the same history back, so that it can finish the call.",
+    repair="The call is closed with that tool's own `unavailable` error. For a server tool whose result "
+    "format is unknown, the request is refused.",
+    cure="On `pause_turn`, resend the history with that assistant message last, until the turn ends.",
+    api_errors=("was found without a corresponding",),
+    example=ex.request(ex.assistant(ex.SEARCH_CALL), ex.user("Any luck?"), tools=[ex.WEB_SEARCH]),
+    check=check,
+)

@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolmend.rules.base import Context, Fault, Kind, Rule, quoted
+from toolmend.rules.helpers import examples as ex
+from toolmend.rules.helpers.schemas import advice_on_tools
+from toolmend.wire.tools import Tools
+
+_FLAG = "disable_parallel_tool_use"
+
+
+@advice_on_tools
+def _in_definitions(tools: Tools) -> Iterator[Fault]:
+    for tool in tools.all:
+        if _FLAG in tool.definition:
+            yield Fault(
+                ("tools", tool.index, _FLAG), f"`{_FLAG}` is in the definition of {quoted(tool.name)}."
+            )
+
+
+def check(context: Context) -> Iterator[Fault]:
+    if context.request.fields.disable_parallel_tool_use:
+        yield Fault((_FLAG,), f"`{_FLAG}` is at the top level of the request.")
+    yield from _in_definitions(context)
+
+
+RULE = Rule(
+    name="misplaced-parallel-flag",
+    kind=Kind.ADVICE,
+    summary=f"`{_FLAG}` is outside `tool_choice`.",
+    why="The API knows this field only inside `tool_choice`.",
+    cure=f'Send `"tool_choice": {{"type": "auto", "{_FLAG}": true}}`.',
+    api_errors=(f"{_FLAG}: Extra inputs are not permitted",),
+    example=ex.request(disable_parallel_tool_use=True),
+    check=check,
+)

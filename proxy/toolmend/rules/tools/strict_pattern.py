@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from toolmend.rules.base import Fault, Kind, Rule, quoted
+from toolmend.rules.helpers import examples as ex
+from toolmend.rules.helpers.regex_features import unsupported_features
+from toolmend.rules.helpers.schemas import advice_on_tools, positions, strict_tools
+from toolmend.wire.tools import Tools
+
+
+def check(tools: Tools) -> Iterator[Fault]:
+    for tool in strict_tools(tools):
+        for position in positions(tool):
+            pattern = position.schema.get("pattern")
+            if isinstance(pattern, str) and (features := unsupported_features(pattern)):
+                yield Fault(
+                    position.path("pattern"),
+                    f"A pattern of the strict tool {quoted(tool.name)} has {' and '.join(features)}.",
+                )
+
+
+RULE = Rule(
+    name="strict-pattern",
+    kind=Kind.ADVICE,
+    summary="A strict tool's `pattern` uses a feature that strict mode cannot compile.",
+    why="Strict mode turns each pattern into a grammar, which has no backreferences, lookaround or word "
+    "boundaries, and grows with each counted repeat. The API's limit on a range is not published.",
+    cure="Keep to anchors, classes, groups, `*`, `+`, `?` and small `{n,m}`, and check the rest in the tool.",
+    api_errors=("Unsupported regex feature in pattern field", "Invalid regex in pattern field"),
+    example=ex.request(
+        tools=[
+            ex.tool(
+                strict=True,
+                input_schema={
+                    "type": "object",
+                    "properties": {"city": {"type": "string", "pattern": "^(?!Atlantis).+$"}},
+                    "required": ["city"],
+                    "additionalProperties": False,
+                },
+            )
+        ]
+    ),
+    check=advice_on_tools(check),
+)

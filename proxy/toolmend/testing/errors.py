@@ -1,0 +1,32 @@
+"""The API's error envelope."""
+
+from __future__ import annotations
+
+import secrets
+
+from toolmend.testing.request import Json
+
+_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(6)}"
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+    def envelope(self) -> Json:
+        error: Json = {"type": _TYPES.get(self.status, "api_error"), "message": str(self)}
+        if self.code:
+            error["details"] = {"error_code": self.code}
+        return {"type": "error", "error": error, "request_id": new_id("req")}
