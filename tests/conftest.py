@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.proxy import RunningProxy
+from tests.support.reference_data import NOT_HERE
 from tests.support.upstream import ScriptedUpstream
 
 pytest_plugins = ["tests.support.services"]
@@ -39,12 +40,14 @@ sys.addaudithook(_loopback_only)
 for _name in list(os.environ):
     if _name.startswith(("TOOLMEND_", "ANTHROPIC_", "OTEL_")) or _name.upper().endswith("_PROXY"):
         del os.environ[_name]
+# Cloud libraries would look for credentials at a metadata address.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and NOT_HERE not in str(report.longrepr):
         report.outcome = "failed"
         report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
     return report

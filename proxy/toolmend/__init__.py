@@ -1,9 +1,9 @@
 """toolmend: a streaming reverse proxy for Anthropic's Messages API.
 
-An exchange passes through the phases in `server.exchange`. Its body is read once, by `wire`, into a
-view that keeps the original bytes. Each file in `rules` looks at that view and reports faults. The
-`policy` says what to do about each, and the `engine` does it: it rebuilds every faulty turn once,
-splices it into the body, and checks the outcome again. None of those four does any I/O.
+An exchange passes through the phases in `exchange`, in the proxy or inside an SDK client. Its body is
+read once, by `wire`, into a view that keeps the original bytes. Each of the `rules` looks at that view
+and reports faults. The `policy` says what to do about each, and the `engine` does it: it rebuilds every
+faulty turn once, splices it into the body, and checks the outcome again. None of those four does I/O.
 
 The reply is relayed as it arrives and read on the way. One record per exchange then feeds the log,
 the metrics and the audit store.
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from toolmend.instructions.proof import instruction
     from toolmend.policy.loading import PolicyError, load_policy
     from toolmend.policy.snapshot import Policy
+    from toolmend.sdk.hook import middleware
     from toolmend.server.app import Proxy, create_app
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "create_app",
     "instruction",
     "load_policy",
+    "middleware",
     "review",
 ]
 
@@ -46,6 +48,7 @@ _HOMES = {
     "create_app": "server.app",
     "instruction": "instructions.proof",
     "load_policy": "policy.loading",
+    "middleware": "sdk.hook",
     "review": "engine.body",
 }
 

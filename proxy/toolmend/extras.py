@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from importlib.util import find_spec
 
-_MODULES = {"postgres": "psycopg", "redis": "redis", "otel": "opentelemetry.exporter.otlp.proto.http"}
+_MODULES = {
+    "postgres": "psycopg",
+    "redis": "redis",
+    "otel": "opentelemetry.exporter.otlp.proto.http",
+    "bedrock": "botocore",
+    "vertex": "google.auth",
+}
 
 
 class MissingExtra(ValueError):

@@ -20,7 +20,7 @@ from toolmend import create_app
 from toolmend.audit import schema, writer
 from toolmend.audit.location import StoreError, locate
 from toolmend.cli import main
-from toolmend.server.settings import SetupError
+from toolmend.settings import SetupError
 from toolmend.telemetry.registry import REGISTRY
 
 SECRET = "AKIA" + "Q7XK2M9PLR4TB6ZC"

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from toolmend.cli import main
-from toolmend.rules.catalogue import RULES
+from toolmend.rules.catalogue import CATALOGUE, RULES
 from toolmend.rules.helpers.examples import assistant, call, request, result, user
 
 BROKEN = request(assistant(call()), user("Olá.", result()))
@@ -105,6 +105,7 @@ def test_a_large_file_shows_progress():
 
 def test_rules_lists_explains_and_suggests():
     run = CliRunner().invoke
-    assert [line.split()[0] for line in run(main, ["rules"]).stdout.splitlines()] == list(RULES)
+    listed = [line.split()[0] for line in run(main, ["rules"]).stdout.splitlines() if line]
+    assert [name for name in listed if name in CATALOGUE] == list(CATALOGUE)
     assert "Repaired:" in run(main, ["rules", "Missing-Result"]).stdout
     assert "missing-result" in run(main, ["rules", "missing-results"]).stderr

@@ -251,6 +251,7 @@ def test_the_public_names():
         "create_app",
         "instruction",
         "load_policy",
+        "middleware",
         "review",
     }
     assert all(getattr(toolmend, name).__name__ == name for name in toolmend.__all__)

@@ -13,7 +13,7 @@ from toolmend.engine.gate.stream import StreamGate
 from toolmend.engine.gate.whole import UncheckableReply
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.helpers.regex_features import unsupported_features
-from toolmend.telemetry.describe import describe_request
+from toolmend.telemetry.describe import describe_request, request_facts
 from toolmend.telemetry.record import Record
 from toolmend.wire.errors import Refusal, Unreadable
 from toolmend.wire.reply import Reply
@@ -33,7 +33,10 @@ def request_bytes(data):
         record = Record("id", 0, "POST", "/", "messages", None)
         try:
             review = review_body(
-                data, each, kind_of(data), lambda v, r=record, p=each: describe_request(r, v, p)
+                data,
+                each,
+                kind_of(data),
+                lambda v, r=record, p=each: describe_request(r, request_facts(r, v, p), p),
             )
         except (Unreadable, Refusal):
             return

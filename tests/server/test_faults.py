@@ -248,7 +248,7 @@ def test_bytes_in_flight_are_limited_and_given_back(impatient):
             "/v1/messages", json=request(system="x" * int(megabytes * MEGABYTE))
         ).status_code
 
-    assert [status(1.5), status(3), status(1.5), status(1.5)] == [200, 529, 200, 200]
+    assert [status(1.5), status(3), status(1.5), status(1.5)] == [200, 413, 200, 200]
 
 
 def test_traffic_flows_while_nobody_reads_stdout(upstream, tmp_path):

@@ -3,13 +3,13 @@ import contextlib
 
 import pytest
 
-from toolmend.server.client import Client
-from toolmend.server.watch import Interrupted, Watch
+from toolmend.exchange.watch import Interrupted, Watch
+from toolmend.server.client import AsgiClient
 
 
 def test_an_interruption_that_a_library_swallows_comes_again():
     async def main():
-        watch = Watch(Client(None, None, list))
+        watch = Watch(AsgiClient(None, None))
         async with watch:
             watch.interrupt("client_left")
             with contextlib.suppress(asyncio.CancelledError):

@@ -16,7 +16,13 @@ from toolmend.cli import main
 from toolmend.engine.body import review_body
 from toolmend.policy.loading import parse_policy
 from toolmend.policy.snapshot import Policy
-from toolmend.telemetry.describe import add_findings, describe_caller, describe_reply, describe_request
+from toolmend.telemetry.describe import (
+    add_findings,
+    describe_caller,
+    describe_reply,
+    describe_request,
+    request_facts,
+)
 from toolmend.telemetry.record import Record
 from toolmend.wire.reply import Reply
 
@@ -61,7 +67,9 @@ def record(body=None, reply=None, *, at=TUESDAY, rules=None, headers=None, **fie
     made.policy = rules.digest
     describe_caller(made, headers or {})
     sent = json.dumps(body or request()).encode()
-    review = review_body(sent, rules, "messages", lambda verdict: describe_request(made, verdict, rules))
+    review = review_body(
+        sent, rules, "messages", lambda each: describe_request(made, request_facts(made, each, rules), rules)
+    )
     add_findings(made, review.findings)
     answer = reply if isinstance(reply, bytes) else json.dumps(reply or message()).encode()
     describe_reply(made, Reply.of(answer), rules, answer if rules.audit_content == "bodies" else None)

@@ -8,7 +8,8 @@ import pytest
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data"
 
-needs_reference_data = pytest.mark.skipif(not FOLDER.is_dir(), reason="the recorded traffic is not here")
+NOT_HERE = "the recorded traffic is not here"  # the one reason for a skip that CI takes
+needs_reference_data = pytest.mark.skipif(not FOLDER.is_dir(), reason=NOT_HERE)
 
 
 def recorded():

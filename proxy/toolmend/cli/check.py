@@ -12,8 +12,8 @@ import click
 
 from toolmend.cli import diagnostics
 from toolmend.cli.saved_requests import Saved, Unusable, read_saved
-from toolmend.engine.body import Review, review_body
-from toolmend.engine.findings import Finding
+from toolmend.engine.body import review_body
+from toolmend.engine.findings import Finding, Review
 from toolmend.engine.review import RequestReview
 from toolmend.policy.loading import PolicyError, load_policy
 from toolmend.policy.snapshot import Policy

@@ -9,7 +9,7 @@ import click
 
 from toolmend.extras import MissingExtra
 from toolmend.policy.loading import PolicyError
-from toolmend.server.settings import Settings, SetupError
+from toolmend.settings import Settings, SetupError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,16 +32,22 @@ def _setting(flag: str, help: str, **options: Any) -> Callable[[F], F]:
 @_setting("--port", "The port for the API.", type=_PORT)
 @_setting("--admin-port", "The port for health, metrics and the dashboard.", type=_PORT)
 @_setting("--upstream", "Where requests go. It may have a path prefix.", metavar="URL")
+@_setting("--bedrock-upstream", "Where Bedrock's model routes go. By default, to --upstream.", metavar="URL")
+@_setting("--vertex-upstream", "Where Vertex's model routes go. By default, to --upstream.", metavar="URL")
 @_setting("--policy", "A policy file. Changes to it take effect without a restart.", metavar="FILE")
 @_setting(
     "--audit",
     "A SQLite path or a postgresql:// URL. By default, SQLite in your data folder.",
     metavar="STORE",
 )
+@_setting("--no-audit", "Keep no audit store. The log and the metrics stay.", is_flag=True)
 @_setting("--audit-required", "Refuse traffic while it cannot be recorded.", is_flag=True)
 @_setting("--redis", "Share limits between workers and replicas.", metavar="URL")
 @_setting("--workers", "The number of processes.", type=click.IntRange(1, 256))
 @_setting("--ca-file", "More certificate authorities to trust for the upstream, as PEM.", metavar="FILE")
+@_setting("--tls-cert", "Serve the API port over TLS, with this certificate chain, as PEM.", metavar="FILE")
+@_setting("--tls-key", "Its private key, if that is not in the same file.", metavar="FILE")
+@_setting("--keep-alive", "Seconds that a client's idle connection stays open.", type=_SECONDS)
 @_setting("--idle-timeout", "Seconds of silence after which an exchange is ended.", type=_SECONDS)
 @_setting("--reply-timeout", "The same, for a Messages reply that is not streamed.", type=_SECONDS)
 @_setting(

@@ -13,6 +13,7 @@ from toolmend.engine.findings import Finding, Review, withdrawn
 from toolmend.engine.review import RequestReview, review_request
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.errors import Refusal, Unreadable
+from toolmend.wire.platforms import FIRST_PARTY, Envelope, OtherFormat, counted_body, with_counted_body
 from toolmend.wire.request import Request, decode_mended, reading
 from toolmend.wire.splice import Edit, Node, Path, dotted
 
@@ -36,14 +37,37 @@ def review_body(
     policy: Policy,
     kind: BodyKind,
     on_request: Callable[[RequestReview], None] = lambda reviewed: None,
+    envelope: Envelope = FIRST_PARTY,
 ) -> Review:
     """`on_request` sees each request while it is parsed. Raises `Unreadable`, or `Refusal` past a limit."""
     if kind == "batch":
         return _review_batch(body, policy, on_request)
-    reviewed = review_request(Request(body, counting=kind == "count_tokens"), policy)
+    counting = kind == "count_tokens"
+    wrapped = counting and envelope.platform == "bedrock" and envelope.model is not None
+    reviewed = review_request(
+        _read(counted_body(body) if wrapped else body, policy, counting, envelope), policy
+    )
     on_request(reviewed)
-    forwarded = reviewed.forwarded.body if reviewed.changed else body
-    return Review(forwarded, reviewed.changed, reviewed.findings, reviewed.refusal, reviewed.crashes)
+    if reviewed.changed:
+        body = with_counted_body(body, reviewed.forwarded.body) if wrapped else reviewed.forwarded.body
+    return Review(body, reviewed.changed, reviewed.findings, reviewed.refusal, reviewed.crashes)
+
+
+def _read(body: bytes, policy: Policy, counting: bool, envelope: Envelope) -> Request:
+    """Bedrock's routes also serve text completions, and behind an ARN there may be any vendor's model."""
+    on_bedrock = envelope.platform == "bedrock" and envelope.model is not None
+    try:
+        request = Request(body, counting=counting, envelope=envelope)
+    except Unreadable:
+        with reading():
+            if on_bedrock and "messages" not in decode_mended(body, _KEYS)[0]:
+                raise OtherFormat("it is not a Messages request") from None
+        raise
+    if on_bedrock and request.fields.anthropic_version is None:
+        name = policy.model_named(request.model_id)
+        if not name.lower().startswith("claude"):
+            raise OtherFormat("it is another vendor's request")
+    return request
 
 
 def _review_batch(body: bytes, policy: Policy, on_request: Callable[[RequestReview], None]) -> Review:
@@ -112,6 +136,14 @@ def kind_of(body: bytes) -> BodyKind:
     with reading():
         keys = decode_mended(body, _KEYS)[0]
     return "batch" if "requests" in keys and "messages" not in keys else "messages"
+
+
+def as_json(value: object) -> bytes:
+    """A request that the SDK is about to send."""
+    try:
+        return msgspec.json.encode(value, enc_hook=_sdk_model)
+    except UnicodeEncodeError:  # half of a surrogate pair, which only an escape can carry
+        return json.dumps(value, default=_sdk_model).encode()
 
 
 def _sdk_model(value: Any) -> object:

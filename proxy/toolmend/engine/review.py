@@ -37,6 +37,7 @@ class RequestReview:
 
 def review_request(request: Request, policy: Policy, prefix: Path = ()) -> RequestReview:
     """`prefix` is the request's place in a batch."""
+    request.model = policy.model_named(request.model_id)
     review = RequestReview(request, request)
     found = _detect(review, policy)
     review.findings = [finding(rule, action, fault, prefix) for rule, fault, action in found]

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from multidict import CIMultiDict
 
-from toolmend.engine.controls import binding
+from toolmend.engine.controls.denials import beta_problem
 from toolmend.engine.findings import Finding
+from toolmend.exchange.headers import betas_in
 from toolmend.exchange.identity import Caller
 from toolmend.exchange.routes import Route
 from toolmend.policy.names import Patterns, route_patterns
 from toolmend.policy.schema import Done
 from toolmend.policy.snapshot import Policy
-from toolmend.rules.base import quoted
 
 # These lists say what is open, so that a route that the API gains tomorrow starts closed.
 _STATELESS = Patterns(["/v1/models", "/v1/models/*", "/api/hello"])
@@ -23,10 +23,15 @@ _RUNS_NO_MODEL = route_patterns(
 _TO_OPEN = "The policy can open it with `routes.open`."
 
 
-def _betas(headers: CIMultiDict[str]) -> list[str]:
-    return [
-        beta for value in headers.getall("anthropic-beta", ()) for beta in value.replace(",", " ").split()
-    ]
+def other_format(route: Route, policy: Policy) -> list[Finding]:
+    """What the policy makes of a request to a model in a format that we do not read."""
+    if not policy.denies or (route.plain and policy.opens(route.path)):
+        return []
+    problem = (
+        "This request is not in the Messages format, so the policy cannot be applied to it. "
+        "Use InvokeModel or `rawPredict` with a Claude model. Opening it with `routes.open` skips the policy."
+    )
+    return [Finding("closed-route", "reject" if policy.enforcing else "observe", ("path",), problem)]
 
 
 def check_access(
@@ -36,7 +41,9 @@ def check_access(
     if policy.denied_routes.cover(route.path):
         yield Finding("denied-route", action, ("path",), "The policy denies this route.")
     stateless = route.kind in ("messages", "count_tokens") or (route.plain and _STATELESS.cover(route.path))
-    if not (stateless or (route.plain and policy.opens(route.path))):
+    if route.on_cloud and not stateless:
+        yield from other_format(route, policy)
+    elif not (stateless or (route.plain and policy.opens(route.path))):
         if caller.shares_workspace:
             # Part of authentication, so it holds in observe mode too.
             problem = (
@@ -48,12 +55,6 @@ def check_access(
         ):
             problem = f"This route may run a model where the policy cannot be applied. {_TO_OPEN}"
             yield Finding("closed-route", action, ("path",), problem)
-    for beta in _betas(headers) if policy.betas else ():
+    for beta in betas_in(headers) if policy.betas else ():
         if not policy.betas.permits(beta):
-            problem = f"The policy does not allow the beta {quoted(beta)}. Leave it out."
-            yield Finding("denied-beta", action, ("headers", "anthropic-beta"), problem)
-
-
-def add_needed_betas(headers: CIMultiDict[str], findings: list[Finding]) -> None:
-    if any(each.rule == binding.RULE and each.action == "fix" for each in findings):
-        headers["anthropic-beta"] = ",".join(dict.fromkeys([*_betas(headers), binding.BETA]))
+            yield Finding("denied-beta", action, ("headers", "anthropic-beta"), beta_problem(beta))

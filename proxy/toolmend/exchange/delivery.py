@@ -1,121 +1,224 @@
-"""The reply's way to the client: which relay it takes, and what the policy makes of it."""
+"""The gate phase: a reply's bytes in, the client's bytes out.
+
+It does no I/O, so the proxy and the SDK middleware both run it as it is. Streams are in `events`.
+"""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import msgspec
 
+from toolmend.engine.findings import Finding
 from toolmend.engine.gate.advice import check_calls
-from toolmend.engine.gate.calls import CallJudge, called_in, judge_calls
-from toolmend.engine.gate.whole import gate_message
-from toolmend.engine.review import RequestReview
-from toolmend.exchange.gating import GatedEvents, GatedResults
-from toolmend.exchange.relay import Relay, with_relative_results_url
+from toolmend.engine.gate.calls import CallJudge, judge_calls
+from toolmend.engine.gate.whole import gate_message, gate_result
+from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
-from toolmend.telemetry.describe import add_findings, describe_reply
+from toolmend.settings import MEGABYTE
+from toolmend.telemetry.describe import MAX_FINDINGS, add_findings, describe_reply
 from toolmend.telemetry.log import crash_site
-from toolmend.telemetry.metrics import OPEN_STREAMS
 from toolmend.telemetry.record import Record
+from toolmend.wire.errors import Refusal, read_error
 from toolmend.wire.reply import Reply
-from toolmend.wire.tools import Tools
-from toolmend.wire.usage import BYTES_PER_TOKEN, tokens_of
+from toolmend.wire.splice import Edit, Node, Path, encode
+from toolmend.wire.usage import tokens_in, tokens_of
 
-# The API may have read the whole request by then, and we never learn its count.
-_ABANDONED = ("client_left", "upstream_timeout", "upstream_cut")
+MAX_REPLY = 128 * MEGABYTE
+
+_RESULTS_PATH = re.compile(r"/v1/messages/batches/[^/]+/results.*")
+
+
+class UpstreamCut(Refusal):
+    def __init__(self, message: str = "The upstream's reply broke off before its end.") -> None:
+        super().__init__(502, message)
+
+
+class ReplyHead(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+
+    @property
+    def succeeded(self) -> bool:
+        return 200 <= self.status < 300
 
 
 class Delivery:
-    """Keeps of the request only what the reply is judged by."""
+    """This one passes a reply on unread. `feed` and `end` raise a `Refusal` if the reply cannot go on."""
 
-    def __init__(self, route: Route, policy: Policy, record: Record) -> None:
-        self._route, self._policy, self._record = route, policy, record
-        self._tools: Tools | None = None  # on offer to the model, where the request shows them all
-        self._called: list[str] = []
-        self._judge: CallJudge | None = None
-        self._results: GatedResults | None = None
-        self._concluded = False
-        self.relay: Relay | None = None
+    whole = False  # nothing goes to the client before `end`
+    streams_events = False
+
+    def __init__(self, route: Route, policy: Policy, expected: Expected, head: ReplyHead) -> None:
+        self.route, self.policy, self.expected, self.head = route, policy, expected, head
+        self.reply = Reply()
+        self.kept = bytearray() if route.kind == "messages" and policy.audit_content == "bodies" else None
+        judged = route.kind == "messages" and head.succeeded and policy.judges_calls and policy.enforcing
+        self.judge = CallJudge(policy, expected.called) if judged and not expected.other_format else None
 
     @property
-    def reads_results(self) -> bool:
-        policy = self._policy
-        return self._route.kind == "batch_results" and (
-            policy.judges_calls or policy.limits.tokens_per_day is not None
-        )
+    def decodes(self) -> bool:
+        """Whether it wants the reply with its Content-Encoding undone."""
+        return self.route.kind != "other"
 
-    def note_request(self, review: RequestReview) -> None:
-        if self._route.kind != "messages":
-            return
-        if not review.request.continues_thread:
-            self._tools = review.forwarded.offered_tools
-        if any(condition.reads_called for condition in self._policy.conditions):
-            self._called = called_in(review.request)
+    @property
+    def holding(self) -> bool:
+        """Whether bytes that have come are being kept back, so that the client may need a ping."""
+        return False
 
-    async def run(self, relay: Relay, *, head: bool) -> None:
-        self.relay, kind, policy = relay, self._route.kind, self._policy
-        succeeded = 200 <= relay.status < 300
-        if kind == "messages" and succeeded and policy.judges_calls and policy.enforcing:
-            self._judge = CallJudge(policy, self._called)
-        if self.reads_results and succeeded and not head:
-            self._results = GatedResults(relay, lambda: CallJudge(policy), self._note_result)
-            await self._results.run()
-        elif kind in ("other", "batch_results") or head:
-            await relay.unread(decoded=kind != "other")
-        elif kind == "messages" and relay.is_stream:
-            with OPEN_STREAMS.track_inprogress():
-                await (GatedEvents(relay, self._judge).run() if self._judge else relay.events())
-        else:
-            await relay.send_document(self._document(await relay.read_document(), relay))
+    def feed(self, chunk: bytes) -> bytes:
+        return chunk
 
-    def _document(self, body: bytes, relay: Relay) -> bytes:
-        if self._route.kind == "messages" or relay.status >= 400:
-            relay.reply.read_message(body)
-            body = gate_message(body, self._judge) if self._judge else body
-            self._conclude(relay.reply)  # now, so that the findings are in the headers
-            return body
-        return body if self._route.kind == "count_tokens" else with_relative_results_url(body)
+    def end(self, *, broken: bool = False) -> bytes:
+        if broken:
+            raise UpstreamCut
+        return b""
 
-    def _note_result(self, line: int, judge: CallJudge) -> None:
-        findings = [
-            msgspec.structs.replace(each, place=("results", line, *each.place[1:])) for each in judge.findings
-        ]
-        if findings:
-            add_findings(self._record, findings)
+    def pings(self, quiet_seconds: float) -> bytes:
+        return b""
 
-    def _conclude(self, reply: Reply) -> None:
-        if self._concluded or not reply.calls:
-            return
-        self._concluded = True
-        record, judge = self._record, self._judge
+    def last_word(self, refusal: Refusal, request_id: str) -> bytes | None:
+        """What tells a client, whose reply has begun, that it failed. None if only an abort can."""
+        return None
+
+    def tokens(self) -> int | None:
+        """What the reply cost, if it says."""
+        return tokens_of(self.reply) if self.route.kind == "messages" and self.reply.usage else None
+
+    def findings(self) -> list[Finding]:
+        """Ask once, when the reply is over. It also marks the reply's calls that were denied."""
+        reply, judge, policy = self.reply, self.judge, self.policy
+        if not reply.calls:
+            return []
+        findings: list[Finding] = []
+        if judge:
+            findings += judge.findings
+            denied = {(call.index, call.id) for call in judge.denied}
+            for call in reply.calls:
+                call.denied = (call.index, call.id) in denied
+            if judge.none_left and reply.stop_reason == "tool_use":
+                reply.stop_reason = "end_turn"
+        elif policy.judges_calls:
+            findings += judge_calls(reply.calls, policy, self.expected.called)
+        if self.expected.tools:
+            findings += check_calls(
+                [call for call in reply.calls if not call.denied], self.expected.tools, policy
+            )
+        return findings
+
+    def describe(self, record: Record) -> None:
+        """Call it once, when `record` has its status and outcome."""
         try:
-            if judge:
-                add_findings(record, judge.findings)
-                denied = {(call.index, call.id) for call in judge.denied}
-                for call in reply.calls:
-                    call.denied = (call.index, call.id) in denied
-                if judge.none_left and reply.stop_reason == "tool_use":
-                    reply.stop_reason = "end_turn"
-            elif self._policy.judges_calls:
-                add_findings(record, judge_calls(reply.calls, self._policy, self._called))
-            if self._tools:
-                delivered = [call for call in reply.calls if not call.denied]
-                add_findings(record, list(check_calls(delivered, self._tools, self._policy)))
+            add_findings(record, self.findings())
         except Exception as error:
             record.crashes.append(crash_site(error))
+        describe_reply(record, self.reply, self.policy, None if self.kept is None else bytes(self.kept))
 
-    def describe(self) -> None:
-        if relay := self.relay:
-            self._conclude(relay.reply)
-            describe_reply(
-                self._record, relay.reply, self._policy, None if relay.kept is None else bytes(relay.kept)
-            )
+
+class Document(Delivery):
+    """A reply that is read whole: a plain message, an error, or a batch's state."""
+
+    whole = True
+
+    def __init__(self, route: Route, policy: Policy, expected: Expected, head: ReplyHead) -> None:
+        super().__init__(route, policy, expected, head)
+        self._body = bytearray()
+
+    def feed(self, chunk: bytes) -> bytes:
+        self._body += chunk
+        if len(self._body) > MAX_REPLY:
+            raise UpstreamCut(f"The upstream's reply is over {MAX_REPLY // MEGABYTE} MB.")
+        return b""
+
+    def end(self, *, broken: bool = False) -> bytes:
+        super().end(broken=broken)
+        body, self._body = bytes(self._body), bytearray()
+        if self.kept is not None:
+            self.kept += body
+        if self.head.status >= 400:
+            self.reply.error = read_error(body, self.head.headers.get("x-amzn-errortype"))
+        elif self.route.kind == "messages":
+            self.reply.read_message(body)
+            return gate_message(body, self.judge) if self.judge else body
+        elif self.route.kind != "count_tokens":
+            return with_relative_results_url(body)
+        return body
+
+
+class Results(Delivery):
+    """A batch's results, line by line."""
+
+    def __init__(self, route: Route, policy: Policy, expected: Expected, head: ReplyHead) -> None:
+        super().__init__(route, policy, expected, head)
+        self._rest = bytearray()
+        self._lines = self._tokens = self._omitted = 0
+        self._findings: list[Finding] = []
+        self._seen: set[tuple[str, str]] = set()
+
+    def feed(self, chunk: bytes) -> bytes:
+        whole, newline, tail = chunk.rpartition(b"\n")
+        lines = []
+        if newline:
+            lines = (bytes(self._rest) + whole).split(b"\n")
+            self._rest.clear()
+        self._rest += tail
+        if len(self._rest) > MAX_REPLY:
+            raise UpstreamCut(f"A result is over {MAX_REPLY // MEGABYTE} MB.")
+        return b"".join([self._line(line + newline) for line in lines])
+
+    def end(self, *, broken: bool = False) -> bytes:
+        super().end(broken=broken)
+        return self._line(bytes(self._rest))
+
+    def _line(self, line: bytes) -> bytes:
+        judge = CallJudge(self.policy)
+        line, usage = gate_result(line, judge)
+        self._tokens += tokens_in(usage)
+        for each in judge.findings:
+            if len(self._findings) < MAX_FINDINGS or (each.rule, each.action) not in self._seen:
+                self._seen.add((each.rule, each.action))
+                self._findings.append(
+                    msgspec.structs.replace(each, place=("results", self._lines, *each.place[1:]))
+                )
+            else:
+                self._omitted += 1
+        self._lines += 1
+        return line
 
     def tokens(self) -> int:
-        """For a request that was forwarded."""
-        if self._results:
-            return self._results.tokens
-        if self._route.kind != "messages":
-            return 0
-        if self.relay and self.relay.reply.usage:
-            return tokens_of(self.relay.reply)
-        return self._record.request_bytes // BYTES_PER_TOKEN if self._record.outcome in _ABANDONED else 0
+        return self._tokens
+
+    def findings(self) -> list[Finding]:
+        return self._findings
+
+    def describe(self, record: Record) -> None:
+        super().describe(record)
+        record.findings_omitted += self._omitted
+
+
+def reads_results(route: Route, policy: Policy) -> bool:
+    return route.kind == "batch_results" and (policy.judges_calls or policy.limits.tokens_per_day is not None)
+
+
+def with_relative_results_url(body: bytes) -> bytes:
+    """A batch, or a page of them, whose results the SDK will fetch from its own base URL: from us."""
+    try:
+        value = msgspec.json.decode(body, type=dict[str, object])
+    except (ValueError, RecursionError):
+        return body
+    page = value.get("data")
+    batches: dict[Path, object] = {(): value}
+    batches.update(
+        {("data", index): each for index, each in enumerate(page)} if isinstance(page, list) else {}
+    )
+    edits: dict[Path, Edit] = {}
+    for path, batch in batches.items():
+        if isinstance(batch, dict) and isinstance(url := batch.get("results_url"), str):
+            known = _RESULTS_PATH.search(url)
+            edits[(*path, "results_url")] = encode(
+                known[0] if known else f"/v1/messages/batches/{batch.get('id')}/results"
+            )
+    return Node(body).patch(edits)

@@ -8,15 +8,18 @@ from typing import NamedTuple
 from multidict import CIMultiDict
 
 from toolmend.policy.snapshot import Policy
-from toolmend.server.settings import SetupError
+from toolmend.settings import SetupError
 from toolmend.wire.errors import Refusal
 
 _KEY_VARIABLE = "TOOLMEND_UPSTREAM_KEY"
+# boto3 sends no bearer token over plain HTTP, so its team key comes as a session token.
+CREDENTIAL_HEADERS = ("x-api-key", "authorization", "api-key", "x-amz-security-token")
 
 
 class Caller(NamedTuple):
     team: str | None = None
     shares_workspace: bool = False  # it goes upstream under the organisation's key
+    key: str = ""  # the credential by which we know it
 
 
 def upstream_key() -> str:
@@ -26,18 +29,17 @@ def upstream_key() -> str:
     return key
 
 
-def _bearer(value: str) -> str:
+def credential_in(header: str, value: str) -> str:
     scheme, _, token = value.strip().partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else value
+    return token.strip() if header == "authorization" and scheme.lower() == "bearer" else value.strip()
 
 
 def identify(headers: CIMultiDict[str], policy: Policy, shared_key: str) -> Caller:
-    """Also leaves in `headers` the credential that the upstream is to see. Raises `Refusal`."""
+    """Raises `Refusal`."""
     strict = policy.file.unknown_keys == "reject"
     if not (strict or policy.file.teams):
         return Caller()
-    keys = [value.strip() for value in headers.getall("x-api-key", ())]
-    keys += map(_bearer, headers.getall("authorization", ()))
+    keys = [credential_in(name, value) for name in CREDENTIAL_HEADERS for value in headers.getall(name, ())]
     known = {team: key for key in keys if key and (team := policy.team_of(key))}
     if len(known) > 1:
         raise Refusal(401, "[unknown-key] headers: The request has the keys of two teams. Send one.")
@@ -48,9 +50,4 @@ def identify(headers: CIMultiDict[str], policy: Policy, shared_key: str) -> Call
             )
         return Caller()
     team, key = known.popitem()
-    if shared_key or strict:
-        # Whichever header the API reads, no other credential rides along with the team's.
-        for name, prefix in (("x-api-key", ""), ("authorization", "Bearer ")):
-            if name in headers:
-                headers[name] = prefix + (shared_key or key)
-    return Caller(team, bool(shared_key))
+    return Caller(team, bool(shared_key), key)

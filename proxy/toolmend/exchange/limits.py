@@ -16,7 +16,7 @@ from toolmend.engine.findings import Finding
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.schema import Limits
 from toolmend.policy.snapshot import Policy
-from toolmend.server.settings import Settings, SetupError
+from toolmend.settings import Settings, SetupError
 from toolmend.telemetry.log import get_log
 from toolmend.telemetry.registry import REGISTRY
 

@@ -40,6 +40,7 @@ def _edits(policy: Policy) -> dict[str, object]:
     }
     moves = policy.actions.get(instruction_in_result.RULE) == "fix"
     edits["moved instructions"] = (moves, policy.proofs.sources if moves else ())
+    edits["repairs that depend on a mapped model"] = policy.file.model_names
     if policy.tools:
         lists = (policy.tools.denied, *policy.tools.allowed)
         edits["removed tools"] = [{glob.lower() for glob in each.globs} for each in lists]

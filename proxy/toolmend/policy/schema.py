@@ -106,5 +106,8 @@ class PolicyFile(Controls, frozen=True, kw_only=True):
         Literal["error", "drop_block"],
         Meta(description="`drop_block` has the API drop thinking that a change of policy has unbound."),
     ] = "error"
+    model_names: Annotated[
+        dict[str, str], Meta(description="The plain name of the model behind each ARN or deployment name.")
+    ] = {}
     audit: Audit = Audit()
     teams: dict[str, Team] = {}

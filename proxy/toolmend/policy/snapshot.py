@@ -17,6 +17,7 @@ from toolmend.policy.schema import Controls, Done, Limits, PolicyFile, Team
 from toolmend.policy.storage import without_secrets
 from toolmend.rules.base import Rule
 from toolmend.rules.catalogue import RULES
+from toolmend.wire.models import plain_name
 
 
 def key_hash(key: str) -> str:
@@ -65,6 +66,7 @@ class Policy:
         self.off = [rule for rule in RULES.values() if rule not in self.actions]
 
         self.models = NameList(layer.models for layer in layers)
+        self._model_names = {key.strip().lower(): plain_name(name) for key, name in file.model_names.items()}
         self.betas = NameList(layer.betas for layer in layers)
         self.mcp_hosts = NameList(layer.mcp_hosts for layer in layers)
         self.tools = NameList(layer.tools for layer in layers)
@@ -104,6 +106,10 @@ class Policy:
 
     def team_of(self, key: str) -> str | None:
         return self._owners.get(key_hash(key))
+
+    def model_named(self, model_id: str) -> str:
+        """The plain name of a model, by any platform's id for it."""
+        return self._model_names.get(model_id.strip().lower()) or plain_name(model_id)
 
     def opens(self, path: str) -> bool:
         return all(routes.cover(path) for routes in self._open_routes)

@@ -88,6 +88,13 @@ CONTROLS = (
         cure="Send one team's key. Whoever runs the proxy makes one with `toolmend keys new`.",
     ),
     Control(
+        name="unlent-credentials",
+        summary="A request for Bedrock or Vertex had credentials that cannot go on.",
+        why="An AWS signature covers the host, so it cannot survive a proxy, and no team's or first-party "
+        "key is sent to a cloud. The proxy lends its own credentials only to a caller in a team.",
+        cure="Send a team's key, or a bearer token of the platform's own.",
+    ),
+    Control(
         name="thread-needs-history",
         summary="A thread was continued where the whole history is needed.",
         why="A thread keeps its tools and calls on the API's side, out of the policy's sight.",

@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from toolmend.exchange.services import Services
 from toolmend.server.admin_access import Access
-from toolmend.server.services import Services
 from toolmend.telemetry.registry import exposition
 
 _STATIC = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
@@ -60,6 +60,8 @@ def admin_app(services: Services) -> Starlette:
     async def page(request: Request) -> Response:
         if refusal := access.to_dashboard(request):
             return refusal
+        if services.settings.no_audit:
+            return PlainTextResponse("This proxy keeps no audit store, so it has no dashboard.\n", 404)
         async with drawing:
             return await asyncio.to_thread(draw, request)
 

@@ -6,15 +6,18 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Literal
 
+import httpx
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from toolmend.exchange.exchange import Exchange
+from toolmend.exchange.services import Services
 from toolmend.policy.snapshot import Policy
 from toolmend.server.admin import admin_app
-from toolmend.server.exchange import Exchange
-from toolmend.server.services import Services
-from toolmend.server.settings import DEFAULT_UPSTREAM, Settings
+from toolmend.server.client import AsgiClient, request_head
+from toolmend.settings import DEFAULT_UPSTREAM, Settings
 
 
 class Proxy:
@@ -43,7 +46,7 @@ class Proxy:
             return
         if not self._started:
             await self._start()
-        exchange = Exchange(self._services, scope, receive, send)
+        exchange = Exchange(self._services, request_head(scope), AsgiClient(receive, send))
         self._open.add(exchange)
         try:
             await exchange.run()
@@ -70,19 +73,28 @@ def create_app(
     *,
     upstream: str = DEFAULT_UPSTREAM,
     policy: Policy | str | os.PathLike[str] | None = None,
-    audit: str | os.PathLike[str] | None = None,
+    audit: str | os.PathLike[str] | Literal[False] | None = None,
     redis: str | None = None,
     ca_file: str | os.PathLike[str] | None = None,
+    bedrock_upstream: str | None = None,
+    vertex_upstream: str | None = None,
+    transport: httpx.AsyncBaseTransport | None = None,
 ) -> Proxy:
-    """The proxy, with the meaning that `toolmend serve` gives these options. A policy's path is reloaded."""
+    """The proxy, with the meaning that `toolmend serve` gives these options. A policy's path is reloaded.
+
+    `audit=False` keeps no store. `transport` carries every upstream request, and stays yours to close.
+    """
     loaded, path = (
         (policy, None) if policy is None or isinstance(policy, Policy) else (None, os.fspath(policy))
     )
     settings = Settings(
         upstream=upstream,
+        bedrock_upstream=bedrock_upstream,
+        vertex_upstream=vertex_upstream,
         policy=path,
+        no_audit=audit is False,
         audit=os.fspath(audit) if audit else None,
         redis=redis,
         ca_file=os.fspath(ca_file) if ca_file else None,
     )
-    return Proxy(Services(settings, loaded))
+    return Proxy(Services(settings, loaded, transport=transport))

@@ -1,12 +1,75 @@
-"""uvicorn's HTTP connection, with the limits on a request's head that it lacks."""
+"""uvicorn's HTTP connection, with limits on a request's head, and mended for upgrade offers and HTTP/1.0."""
 
 from __future__ import annotations
 
 import asyncio
+import socket
+import struct
+from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 MAX_HEAD_BYTES = 256 * 1024
+
+_OF_AN_UPGRADE = (b"upgrade", b"http2-settings")
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+
+
+class _Parser:
+    """The parser takes all that follows an upgrade offer for another protocol. We decline every offer,
+    so the head is read again without it, and the body follows."""
+
+    def __init__(self, connection: HttpToolsProtocol) -> None:
+        self._connection = connection
+        self._begin()
+
+    def _begin(self) -> None:
+        self._parser = parser = httptools.HttpRequestParser(self._connection)
+        parser.set_dangerous_leniencies(lenient_data_after_close=True)
+        self.get_method, self.get_http_version = parser.get_method, parser.get_http_version
+        self.should_upgrade, self.should_keep_alive = parser.should_upgrade, parser.should_keep_alive
+
+    def feed_data(self, data: bytes) -> None:
+        while True:
+            try:
+                return self._parser.feed_data(data)
+            except httptools.HttpParserUpgrade as offer:
+                if self.get_method() == b"CONNECT":
+                    raise httptools.HttpParserError from None
+                data = self._head_without_offer() + data[offer.args[0] :]
+                self._begin()
+
+    def _head_without_offer(self) -> bytes:
+        line = b"%s %s HTTP/%s" % (self.get_method(), self._connection.url, self.get_http_version().encode())
+        headers = [b"%s: %s" % each for each in self._connection.headers if each[0] not in _OF_AN_UPGRADE]
+        return b"\r\n".join([line, *headers, b"", b""])
+
+
+def _without_chunks(app: Any, cycle: RequestResponseCycle) -> Any:
+    """An HTTP/1.0 client knows no chunks: a reply of unknown length ends when the connection does."""
+
+    async def run(scope: Any, receive: Any, send: Any) -> None:
+        unsized = False
+
+        async def send_plainly(message: dict[str, Any]) -> None:
+            nonlocal unsized
+            if message["type"] == "http.response.start":
+                unsized = all(name.lower() != b"content-length" for name, _ in message["headers"])
+                cycle.chunked_encoding = False if unsized else None
+            elif unsized:
+                cycle.expected_content_length = len(message.get("body", b""))
+            await send(message)
+
+        await app(scope, receive, send_plainly)
+        if unsized and not (cycle.response_complete or cycle.disconnected):
+            # A close would pass for the reply's end, so this is a reset.
+            cycle.transport.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE
+            )
+            cycle.transport.abort()
+
+    return run
 
 
 def limited_connection(head_timeout: float) -> type[asyncio.Protocol]:
@@ -16,6 +79,7 @@ def limited_connection(head_timeout: float) -> type[asyncio.Protocol]:
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
+            self.parser = _Parser(self)  # type: ignore[assignment]
             # A new connection that says nothing is as idle as a used one.
             self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, transport.close)
 
@@ -25,7 +89,16 @@ def limited_connection(head_timeout: float) -> type[asyncio.Protocol]:
 
         def on_headers_complete(self) -> None:
             self._end_head()
-            super().on_headers_complete()
+            if not self.parser.should_upgrade():
+                super().on_headers_complete()
+
+        def on_message_complete(self) -> None:
+            if not self.parser.should_upgrade():
+                super().on_message_complete()
+
+        def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+            old = cycle.scope["http_version"] == "1.0"
+            super()._start_asgi_task(cycle, _without_chunks(app, cycle) if old else app)
 
         def data_received(self, data: bytes) -> None:
             super().data_received(data)

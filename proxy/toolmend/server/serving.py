@@ -15,10 +15,10 @@ from multiprocessing.process import BaseProcess
 
 from yarl import URL
 
-from toolmend.server.reloading import PolicyWatcher
-from toolmend.server.services import Services
-from toolmend.server.settings import Settings, SetupError
-from toolmend.server.worker import run_worker
+from toolmend.exchange.reloading import PolicyWatcher
+from toolmend.exchange.services import Services
+from toolmend.server.worker import run_worker, tls_context
+from toolmend.settings import Settings, SetupError
 from toolmend.telemetry.log import get_log, say
 from toolmend.telemetry.registry import forget_worker, shared_between_workers
 
@@ -50,9 +50,9 @@ def _points_at_itself(upstream: URL, api: socket.socket) -> bool:
     return upstream.port == port and (named == host or (everywhere and named in ("127.0.0.1", "::1")))
 
 
-def _url(listener: socket.socket) -> str:
+def _url(listener: socket.socket, scheme: str = "http") -> str:
     host, port = listener.getsockname()[:2]
-    return str(URL.build(scheme="http", host="127.0.0.1" if host == "0.0.0.0" else host, port=port))
+    return str(URL.build(scheme=scheme, host="127.0.0.1" if host == "0.0.0.0" else host, port=port))
 
 
 def _allow_many_streams() -> None:
@@ -67,13 +67,15 @@ def _allow_many_streams() -> None:
 def serve(settings: Settings) -> None:
     """Raises `SetupError` or `PolicyError` before anything is served."""
     services = Services(settings)
+    tls_context(settings)
     api = _listen(settings, settings.port, "--port")
     admin = _listen(settings, settings.admin_port, "--admin-port")
-    if _points_at_itself(services.upstream.url, api):
+    upstreams = [services.forwarder.main.url, *(cloud.url for cloud in services.forwarder.clouds.values())]
+    if any(_points_at_itself(url, api) for url in upstreams):
         raise SetupError("The upstream is this proxy itself; point --upstream at the API.")
     _allow_many_streams()
-    say(f"export ANTHROPIC_BASE_URL={_url(api)}")
-    say(f"# Forwarding to {services.upstream.url}. Dashboard and metrics: {_url(admin)}")
+    say(f"export ANTHROPIC_BASE_URL={_url(api, 'https' if settings.tls_cert else 'http')}")
+    say(f"# Forwarding to {', '.join(map(str, upstreams))}. Dashboard and metrics: {_url(admin)}")
     if settings.workers == 1:
         run_worker(services, api, admin)
     else:

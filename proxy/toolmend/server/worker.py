@@ -5,22 +5,25 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
+import math
 import os
 import signal
 import socket
+import ssl
 import sys
+from functools import partial
 from types import FrameType
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
+from toolmend.exchange.services import Services
 from toolmend.server.app import Proxy
 from toolmend.server.connection import limited_connection
-from toolmend.server.services import Services
+from toolmend.settings import Settings, SetupError
 from toolmend.telemetry.log import crash_site, get_log
 
-# Longer than the SDKs and common load balancers keep a connection idle, so that they close it first.
-_KEEP_ALIVE = 75
 _BACKLOG = 4096
 # What uvicorn says when we abort a reply on purpose, or a client has left. The record tells both.
 _EXPECTED = "ASGI callable returned without"
@@ -36,6 +39,25 @@ class _ToOurLog(logging.Handler):
             get_log().warning(
                 "library", source=record.name, message=message, error=error and crash_site(error)
             )
+
+
+def tls_context(settings: Settings) -> ssl.SSLContext | None:
+    """For the API port. The admin port stays plain, for probes and scrapers."""
+    if not settings.tls_cert:
+        if settings.tls_key:
+            raise SetupError("--tls-key needs --tls-cert.")
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.set_alpn_protocols(["http/1.1"])
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password=b"")
+    except ssl.SSLError:
+        raise SetupError(
+            "--tls-cert and --tls-key must be a certificate and its own key, as PEM, with no passphrase."
+        ) from None
+    except OSError as error:
+        raise SetupError(f"Cannot read --tls-cert or --tls-key: {error.strerror}.") from None
+    return context
 
 
 class _Server(uvicorn.Server):
@@ -59,7 +81,7 @@ class _Server(uvicorn.Server):
             server_header=False,
             date_header=False,
             backlog=_BACKLOG,
-            timeout_keep_alive=_KEEP_ALIVE,
+            timeout_keep_alive=math.ceil(services.settings.keep_alive),
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)
@@ -71,7 +93,19 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self._hurry = asyncio.Event()
-        await super().startup(sockets)
+        assert sockets is not None
+        api, admin = sockets
+        await super().startup([admin])
+        connection = partial(
+            cast(Any, self.config.http_protocol_class),
+            config=self.config,
+            server_state=self.server_state,
+            app_state=self.lifespan.state,
+        )
+        self._api = await asyncio.get_running_loop().create_server(
+            connection, sock=api, ssl=tls_context(self._services.settings), backlog=_BACKLOG
+        )
+        self.servers.append(self._api)
         # A request makes thousands of short-lived objects, and frequent collections only walk them.
         gc.freeze()
         gc.set_threshold(20_000)
@@ -95,7 +129,7 @@ class _Server(uvicorn.Server):
     async def _drain(self) -> None:
         settings = self._services.settings
         await asyncio.sleep(settings.drain_delay)
-        self.servers[0].close()  # the admin port stays open, to say that we are not ready
+        self._api.close()  # the admin port stays open, to say that we are not ready
         await asyncio.sleep(0.05)  # for requests on connections that were only just accepted
         await self._proxy._drain(settings.grace_period)
 

@@ -12,9 +12,10 @@ from toolmend.policy.snapshot import Policy
 from toolmend.rules.api_errors import kind_of_error
 from toolmend.rules.catalogue import RULES
 from toolmend.telemetry import lineage
+from toolmend.telemetry.fingerprint import Fingerprint
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Held, Record, RecordedFinding, ToolCall, ToolResult
-from toolmend.telemetry.shapes import outline
+from toolmend.telemetry.shapes import Repair, outline
 from toolmend.wire.blocks import Block, Standing, id_text
 from toolmend.wire.pairing import best_first
 from toolmend.wire.reply import Reply
@@ -56,33 +57,63 @@ def _held(record: Record, policy: Policy) -> Held:
     return held
 
 
-def describe_request(record: Record, review: RequestReview, policy: Policy) -> None:
-    """Called for each item of a batch, and off the event loop for a large body."""
+class RequestFacts(msgspec.Struct):
+    """What a record takes from one request, so that the parsed request can be let go."""
+
+    model: str | None
+    model_id: str | None
+    body: bytes | None  # if the policy stores bodies
+    turn: int = 0
+    stream: bool = False
+    tool_results: list[ToolResult] = []
+    repair: Repair | None = None
+    fingerprint: Fingerprint | None = None
+    conversation: str | None = None
+    crash: str | None = None
+
+
+def _tool_result(first: Block, request: Request) -> ToolResult:
+    result = best_first([first, *request.pairing.repeats.get(first, ())])[0]
+    call = result.call
+    return ToolResult(
+        id_text(result.tool_use_id)[:_MAX_NAME],
+        _name(call.name) if call else None,
+        result.failed,
+        len(result.content),
+        _name(call.toolset_name if call else result.toolset_name),
+    )
+
+
+def request_facts(record: Record, review: RequestReview, policy: Policy) -> RequestFacts:
+    """Called for each item of a batch, and off the event loop for a large body. It only reads `record`."""
     request = review.request
-    record.model = record.model or _name(request.model) or None
-    if policy.audit_content == "bodies":
-        _held(record, policy).requests.append(request.body)
+    facts = RequestFacts(
+        _name(request.model) or None,
+        _name(request.model_id) if request.model_id != request.model else None,
+        request.body if policy.audit_content == "bodies" else None,
+    )
     if record.route != "messages":
-        return
-    record.turn = request.history.rounds[-1].number
-    record.stream = request.fields.stream is True
-    for first in _new_results(request)[:MAX_TOOL_RESULTS]:
-        result = best_first([first, *request.pairing.repeats.get(first, ())])[0]
-        call = result.call
-        record.tool_results.append(
-            ToolResult(
-                id_text(result.tool_use_id)[:_MAX_NAME],
-                _name(call.name) if call else None,
-                result.failed,
-                len(result.content),
-                _name(call.toolset_name if call else result.toolset_name),
-            )
-        )
+        return facts
+    facts.turn, facts.stream = request.history.rounds[-1].number, request.stream
+    facts.tool_results = [_tool_result(first, request) for first in _new_results(request)[:MAX_TOOL_RESULTS]]
     try:
-        record.repair = outline(review)
-        record.fingerprint = lineage.read_request(record, review)
+        facts.repair = outline(review)
+        facts.fingerprint, facts.conversation = lineage.read_request(record, review)
     except Exception as error:  # a diagnosis is never worth a request
-        record.crashes.append(crash_site(error))
+        facts.crash = crash_site(error)
+    return facts
+
+
+def describe_request(record: Record, facts: RequestFacts, policy: Policy) -> None:
+    if not record.model:
+        record.model, record.model_id = facts.model, facts.model_id
+    if facts.body is not None:
+        _held(record, policy).requests.append(facts.body)
+    record.turn, record.stream, record.tool_results = facts.turn, facts.stream, facts.tool_results
+    record.repair, record.fingerprint = facts.repair, facts.fingerprint
+    record.conversation = facts.conversation or record.conversation
+    if facts.crash:
+        record.crashes.append(facts.crash)
 
 
 def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | None) -> None:

@@ -32,13 +32,16 @@ def _unique(ids: Iterable[object]) -> str | None:
     return min((each for each in ids if isinstance(each, str) and len(each) >= _UNIQUE_ID), default=None)
 
 
-def _turn_key(record: Record, marks: Fingerprint, call: str | None, turn: int) -> str:
-    return _key(record, call) if call else _key(record, record.conversation, marks.opening, turn)
+def _turn_key(
+    record: Record, conversation: str | None, marks: Fingerprint, call: str | None, turn: int
+) -> str:
+    return _key(record, call) if call else _key(record, conversation, marks.opening, turn)
 
 
-def _name_conversation(record: Record, marks: Fingerprint, first_call: str | None) -> None:
-    if not marks.named:
-        record.conversation = "c_" + _key(record, record.app, first_call or marks.opening)
+def _conversation(record: Record, marks: Fingerprint, first_call: str | None) -> str | None:
+    return (
+        record.conversation if marks.named else "c_" + _key(record, record.app, first_call or marks.opening)
+    )
 
 
 def _is_split(request: Request) -> bool:
@@ -59,7 +62,8 @@ def _instructions(review: RequestReview) -> list[tuple[str, str]]:
     return found[: fingerprint.MAX_TRAIL_CALLS]
 
 
-def read_request(record: Record, review: RequestReview) -> Fingerprint:
+def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, str | None]:
+    """With the conversation that the request belongs to."""
     request, forwarded = review.request, review.forwarded
     rounds, thread = request.history.rounds, request.fields.thread
     checksums = Checksums(request)
@@ -99,11 +103,14 @@ def read_request(record: Record, review: RequestReview) -> Fingerprint:
         ][:_MAX_THOUGHTS]
     if request.continues_thread:
         marks.follows = _key(record, member(thread, "previous_message_id"))
-        record.conversation = record.conversation or f"c_{marks.follows}"  # until `continue_thread`
-    else:
-        _name_conversation(record, marks, _unique(call.id for each in rounds[1:2] for call in each.calls))
-        marks.follows = _turn_key(record, marks, _unique(call.id for call in last.calls), last.number)
-    return marks
+        return marks, record.conversation or f"c_{marks.follows}"  # until `continue_thread`
+    conversation = _conversation(
+        record, marks, _unique(call.id for each in rounds[1:2] for call in each.calls)
+    )
+    marks.follows = _turn_key(
+        record, conversation, marks, _unique(call.id for call in last.calls), last.number
+    )
+    return marks, conversation
 
 
 def read_reply(record: Record, marks: Fingerprint, reply: Reply) -> None:
@@ -113,8 +120,12 @@ def read_reply(record: Record, marks: Fingerprint, reply: Reply) -> None:
         return
     call = _unique(each.id for each in reply.calls if each.type == "tool_use" and not each.denied)
     if not record.turn and marks.thread != "continue":
-        _name_conversation(record, marks, call)
-    marks.link = _key(record, reply.id) if marks.thread else _turn_key(record, marks, call, record.turn + 1)
+        record.conversation = _conversation(record, marks, call)
+    marks.link = (
+        _key(record, reply.id)
+        if marks.thread
+        else _turn_key(record, record.conversation, marks, call, record.turn + 1)
+    )
 
 
 def client_calls(record: Record) -> list[str]:

@@ -151,13 +151,17 @@ def say(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
+def logged_fields(record: Record) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(record)
+    for name in NOT_LOGGED:
+        del fields[name]
+    return fields
+
+
 class LogSink:
     def write(self, record: Record) -> None:
         log = get_log()
-        fields = msgspec.structs.asdict(record)
-        for name in NOT_LOGGED:
-            del fields[name]
-        (log.error if record.crashes else log.info)("exchange", **fields)
+        (log.error if record.crashes else log.info)("exchange", **logged_fields(record))
 
     def close(self) -> None:
         backlog().flush()

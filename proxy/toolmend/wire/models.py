@@ -9,6 +9,18 @@ _Version: TypeAlias = tuple[int, int]
 
 # A date, as in claude-opus-4-20250514, is no minor version.
 _ID = re.compile(r"claude-(?:([a-z]+)-)?(\d{1,2})(?:[-.](\d{1,2})(?!\d))?(?!\d)")
+# As in us.anthropic.claude-sonnet-4-5-20250929-v1:0, an ARN that ends so, or claude-sonnet-4-5@20250929.
+_PLATFORM_ID = re.compile(
+    r"(?:arn:[\w-]+:bedrock:[\w-]*:\d*:(?:foundation-model|inference-profile)/)?"
+    r"(?:(?:[a-z-]+\.)?anthropic\.)?(?P<name>claude-[a-z0-9.-]+?)"
+    r"(?:-v\d+)?(?::\d+(?::\w+)?)?(?:@(?:(?P<date>\d{8})|latest|default))?",
+    re.IGNORECASE,
+)
+_PLAIN_NAME = re.compile(
+    r"claude-(?:(?:opus|sonnet|haiku|fable|mythos|instant)-?|v|\d[\d.-]*-(?:opus|sonnet|haiku)-?)"
+    r"[\d.-]*(?:latest|preview)?",
+    re.IGNORECASE,
+)
 _BEFORE_ANY = (0, 0)
 _NOT_YET = (99, 0)
 
@@ -51,3 +63,16 @@ def binds_thinking(model: str) -> bool:
     """Whether it checks thinking against all that precedes it. Such a model thinks unless told otherwise."""
     known = _read(model)
     return known is not None and known[1] >= known[0].first_to_bind_thinking
+
+
+def plain_name(model: str) -> str:
+    """A platform's id as the first-party API has it. Any other id stays as it is."""
+    match = _PLATFORM_ID.fullmatch(model.strip())
+    if match is None:
+        return model
+    return f"{match['name']}-{match['date']}" if match["date"] else match["name"]
+
+
+def is_claude(name: str) -> bool:
+    """Whether a plain name says which model it is, as an ARN or a deployment's name need not."""
+    return _PLAIN_NAME.fullmatch(name.strip()) is not None

@@ -15,7 +15,9 @@ from msgspec import Raw
 from toolmend.wire.blocks import ABSENT, Block, Message
 from toolmend.wire.errors import TooDeep, Unreadable
 from toolmend.wire.markers import Marker, read_markers
+from toolmend.wire.models import plain_name
 from toolmend.wire.pairing import Pairing
+from toolmend.wire.platforms import FIRST_PARTY, Envelope
 from toolmend.wire.splice import Node, encode
 from toolmend.wire.tools import Tools, read_tools
 from toolmend.wire.turns import History
@@ -46,6 +48,8 @@ class Fields(msgspec.Struct, gc=False):
     thread: Any = None
     mcp_servers: Any = None
     fallbacks: Any = None
+    anthropic_version: Any = None
+    anthropic_beta: Any = None
     resumption: Raw = ABSENT
     fallback_credit_token: Raw = ABSENT
     disable_parallel_tool_use: Raw = ABSENT
@@ -108,7 +112,10 @@ def decode_mended(
 class Request:
     """Raises `Unreadable` if the body is not a Messages request."""
 
-    def __init__(self, body: bytes, *, counting: bool = False, _ours: bool = False) -> None:
+    def __init__(
+        self, body: bytes, *, counting: bool = False, envelope: Envelope = FIRST_PARTY, _ours: bool = False
+    ) -> None:
+        self.envelope = envelope
         self.counting = counting  # sent to count_tokens
         with reading():
             self.fields, self.body, self.surrogates = decode_mended(body, _FIELDS, known_utf8=_ours)
@@ -117,12 +124,23 @@ class Request:
             thread = self.fields.thread
             self.continues_thread = isinstance(thread, dict) and thread.get("type") == "continue"
             self.pairing = Pairing(self.history, self.continues_thread)
-        self.model: str = self.fields.model if isinstance(self.fields.model, str) else ""
+        self.model_id = envelope.model or (self.fields.model if isinstance(self.fields.model, str) else "")
+        self.model = plain_name(self.model_id)  # a review puts the policy's name for it here, if it has one
+        self.stream = envelope.stream or self.fields.stream is True
         self.system: list[Block] = self.fields.system if isinstance(self.fields.system, list) else []
 
     def rewritten(self, body: bytes) -> Request:
         """This request after an edit of ours, read afresh. Its encoding needs no second check."""
-        return Request(body, counting=self.counting, _ours=True)
+        request = Request(body, counting=self.counting, envelope=self.envelope, _ours=True)
+        request.model = self.model
+        return request
+
+    @property
+    def body_betas(self) -> list[str]:
+        """Bedrock takes betas here."""
+        listed = self.fields.anthropic_beta
+        values = listed if isinstance(listed, list) else [] if listed is None else [listed]
+        return [beta for value in values for beta in str(value).replace(",", " ").split()]
 
     @cached_property
     def node(self) -> Node:

@@ -36,10 +36,6 @@ class Framer:
             raise EventTooLarge
         return frames
 
-    @property
-    def mid_event(self) -> bool:
-        return bool(self.rest.strip())
-
 
 def read_frame(frame: bytes) -> tuple[bytes, bytes]:
     """An event's name and data. Both are empty for a comment."""

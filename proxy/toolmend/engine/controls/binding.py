@@ -16,6 +16,8 @@ _SETTING = b'{"prefix_mismatch_behavior":"drop_block"}'
 
 def drop_unbound_thinking(request: Request, policy: Policy) -> Review:
     """Made on every turn alike, since a change of thinking settings costs the cache."""
+    if not (request.envelope.has_newest_features or BETA in (*request.envelope.betas, *request.body_betas)):
+        return Review.of(request, [])
     thinking = request.fields.thinking
     edits: dict[Path, Edit]
     if thinking is None and binds_thinking(request.model):

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 
 from toolmend.engine.findings import Finding, Review
 from toolmend.engine.gate.calls import called_in
+from toolmend.policy.names import Patterns
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted
+from toolmend.wire.models import is_claude
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
 from toolmend.wire.tool_changes import definitions, objects
@@ -19,7 +21,9 @@ _PLAIN_HOST = re.compile(r"https?://([a-z0-9_-]+(?:\.[a-z0-9_-]+)*)\.?(?::\d+)?(
 
 def _models(request: Request) -> Iterator[tuple[Path, object]]:
     fields = request.fields
-    if not (fields.model is None and request.continues_thread):
+    if request.envelope.model:
+        yield ("model",), request.envelope.model
+    if fields.model is not None or not (request.envelope.model or request.continues_thread):
         yield ("model",), fields.model
     if isinstance(fields.fallbacks, list):
         for index, fallback in enumerate(fields.fallbacks):
@@ -34,16 +38,41 @@ def _models(request: Request) -> Iterator[tuple[Path, object]]:
             yield (*path, "model"), definition["model"]
 
 
+def _is_unmapped(model: str, request: Request, policy: Policy) -> bool:
+    """An ARN or a deployment's name could stand for any model, unless the policy names it."""
+    model = model.strip()
+    opaque = request.envelope.platform != "anthropic" or model.lower().startswith("arn:")
+    if not opaque or policy.model_named(model) != model or is_claude(model):
+        return False
+    listed = [Patterns(glob for glob in each.globs if glob != "*") for each in policy.models.allowed]
+    return not (policy.models.denied.cover(model) or any(each.cover(model) for each in listed))
+
+
 def deny_models(request: Request, policy: Policy) -> Review:
     findings = []
     for path, model in _models(request):
         if not isinstance(model, str):
             problem = "The policy cannot tell which model this is. Name each model."
-        elif not policy.models.permits(model.strip()):
+        elif _is_unmapped(model, request, policy):
+            problem = (
+                f"The policy cannot tell which model {quoted(model)} is. "
+                "Whoever runs the proxy can name it under `model_names`."
+            )
+        elif not policy.models.permits(model.strip(), policy.model_named(model).strip()):
             problem = f"The policy does not allow the model {quoted(model)}. Use one that it allows."
         else:
             continue
         findings.append(Finding("denied-model", "reject", path, problem))
+    return Review.of(request, findings)
+
+
+def beta_problem(beta: str) -> str:
+    return f"The policy does not allow the beta {quoted(beta)}. Leave it out."
+
+
+def deny_body_betas(request: Request, policy: Policy) -> Review:
+    denied = [beta for beta in request.body_betas if not policy.betas.permits(beta)]
+    findings = [Finding("denied-beta", "reject", ("anthropic_beta",), beta_problem(beta)) for beta in denied]
     return Review.of(request, findings)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from toolmend.engine.controls import binding, tool_removal
-from toolmend.engine.controls.denials import deny_batch_history, deny_mcp_hosts, deny_models
+from toolmend.engine.controls.denials import deny_batch_history, deny_body_betas, deny_mcp_hosts, deny_models
 from toolmend.engine.controls.secrets import find_secrets
 from toolmend.engine.findings import Finding, Review
 from toolmend.policy.snapshot import Policy
@@ -25,6 +25,7 @@ class _Control(NamedTuple):
 def _controls(policy: Policy, *, in_batch: bool) -> list[_Control]:
     wanted = (
         (policy.models, _Control("denied-model", deny_models)),
+        (policy.betas, _Control("denied-beta", deny_body_betas)),
         (policy.mcp_hosts, _Control("denied-mcp-host", deny_mcp_hosts)),
         (in_batch and policy.conditions, _Control("batch-needs-history", deny_batch_history)),
         (policy.secrets != "off", _Control("secret", find_secrets, policy.secrets != "observe")),

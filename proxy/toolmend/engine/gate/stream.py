@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from toolmend.engine.gate.calls import MAX_INPUT_BYTES, CallJudge
 from toolmend.engine.gate.whole import UncheckableReply, blocked_text, gate_content, patched
+from toolmend.wire.framing import SSE, Framing
 from toolmend.wire.reply import CALLS, Call, Event, decode_event
 from toolmend.wire.splice import Edit, Path, encode
-from toolmend.wire.sse import read_frame, write_frame
+from toolmend.wire.sse import read_frame
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
 
@@ -23,7 +24,7 @@ class _Held:
     too_large: bool = False
 
 
-def _start_of_text(call: Call, reason: str) -> bytes:
+def _start_of_text(call: Call, reason: str, framing: Framing) -> bytes:
     start = {
         "type": "content_block_start",
         "index": call.index,
@@ -31,19 +32,20 @@ def _start_of_text(call: Call, reason: str) -> bytes:
     }
     text = {"type": "text_delta", "text": blocked_text(call, reason)}
     delta = {"type": "content_block_delta", "index": call.index, "delta": text}
-    return write_frame("content_block_start", encode(start)) + write_frame(
+    return framing.write("content_block_start", encode(start)) + framing.write(
         "content_block_delta", encode(delta)
     )
 
 
-def _edited(kind: str, data: bytes, edits: dict[Path, Edit]) -> bytes:
-    return write_frame(kind, patched(data.replace(b"\n", b" "), edits))
+def _edited(kind: str, data: bytes, edits: dict[Path, Edit], framing: Framing) -> bytes:
+    return framing.write(kind, patched(data.replace(b"\n", b" "), edits))
 
 
 class StreamGate:
     """It sees whole frames only, so how the stream was cut into chunks cannot matter."""
 
-    def __init__(self, judge: CallJudge) -> None:
+    def __init__(self, judge: CallJudge, framing: Framing = SSE) -> None:
+        self._framing = framing
         self.judge = judge
         self._held: dict[int, _Held] = {}
         # All that has come since a call was first held, in order, with the call that each frame is part of.
@@ -56,11 +58,12 @@ class StreamGate:
     def holding(self) -> bool:
         return bool(self._held)
 
-    def feed(self, frame: bytes) -> bytes:
+    def feed(self, frame: bytes, as_sse: bytes | None = None) -> bytes:
         """What may go to the client now. Raises `UncheckableReply`."""
-        if not self._held and frame.startswith(_DELTA) and b"partial_json" not in frame:
+        as_sse = as_sse or self._framing.as_sse(frame)
+        if not self._held and as_sse.startswith(_DELTA) and b"partial_json" not in as_sse:
             return frame
-        name, data = read_frame(frame)
+        name, data = read_frame(as_sse)
         event = decode_event(data) if data else None
         if event is None and (name.startswith((b"content_block", b"message")) or b"tool_use" in data):
             raise UncheckableReply
@@ -99,12 +102,14 @@ class StreamGate:
         elif kind == "message_start" and event.message and event.message.content:
             # A reply that resumes running code can open with whole calls.
             if edits := gate_content(event.message, self.judge):
-                return _edited(kind, data, {("message", *path): edit for path, edit in edits.items()}), None
+                return _edited(
+                    kind, data, {("message", *path): edit for path, edit in edits.items()}, self._framing
+                ), None
         elif kind in _ENDINGS:
             for index in list(self._held):
                 self._settle(index, stopped=False)
             if event.delta and event.delta.stop_reason == "tool_use" and self.judge.none_left:
-                return _edited(kind, data, {("delta", "stop_reason"): b'"end_turn"'}), None
+                return _edited(kind, data, {("delta", "stop_reason"): b'"end_turn"'}, self._framing), None
         return frame, None
 
     def _start(self, event: Event) -> _Held | None:
@@ -154,9 +159,11 @@ class StreamGate:
             self.judge.void(index)
         if reason is None:
             return
-        text = _start_of_text(call, reason)
+        text = _start_of_text(call, reason, self._framing)
         if not stopped:
-            text += write_frame("content_block_stop", encode({"type": "content_block_stop", "index": index}))
+            text += self._framing.write(
+                "content_block_stop", encode({"type": "content_block_stop", "index": index})
+            )
         for place, (owner, _) in enumerate(self._queue):
             if owner is held:
                 self._queue[place], text = (None, text), b""

@@ -9,6 +9,7 @@ from toolmend.rules.content import instruction_in_result
 from toolmend.wire.blocks import Block, id_text, nested_texts
 from toolmend.wire.models import takes_system_messages
 from toolmend.wire.piece import Piece
+from toolmend.wire.request import Request
 from toolmend.wire.splice import encode
 
 
@@ -39,9 +40,9 @@ def take_instructions(result: Block, parts: list[Piece], plan: Plan) -> tuple[li
     return taken, emptied
 
 
-def by_destination(instructions: list[Instruction], model: str) -> tuple[list[Piece], list[Piece]]:
+def by_destination(instructions: list[Instruction], request: Request) -> tuple[list[Piece], list[Piece]]:
     """Text blocks for the user message and for a system message. Parallel calls often repeat one."""
-    system_allowed = takes_system_messages(model) is True
+    system_allowed = request.envelope.has_newest_features and takes_system_messages(request.model) is True
     user: list[Piece] = []
     system: list[Piece] = []
     for text, to in dict.fromkeys(instructions):

@@ -117,7 +117,7 @@ def _add_owed_results(drafts: list[Draft], current: Round, plan: Plan) -> None:
 def _add_what_left_the_results(drafts: list[Draft], plan: Plan) -> None:
     rebuilt = [piece for draft in drafts for piece in draft.pieces if isinstance(piece, Result)]
     to_user, to_system = by_destination(
-        [each for result in rebuilt for each in result.instructions], plan.request.model
+        [each for result in rebuilt for each in result.instructions], plan.request
     )
     following = [piece for result in rebuilt for piece in result.overflow] + to_user
     if following and (last := _last_result(drafts, due=False)):

@@ -16,11 +16,16 @@ class SetupError(ValueError):
 @dataclass(frozen=True)
 class Settings:
     upstream: str = DEFAULT_UPSTREAM
+    bedrock_upstream: str | None = None
+    vertex_upstream: str | None = None
     policy: str | None = None
     audit: str | None = None  # None: SQLite in the user's data folder
+    no_audit: bool = False
     audit_required: bool = False
     redis: str | None = None
     ca_file: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
     host: str = "127.0.0.1"
     port: int = 8080
     admin_port: int = 8081
@@ -29,6 +34,8 @@ class Settings:
     idle_timeout: float = 600
     reply_timeout: float = 3600
     body_timeout: float = 120
+    # Longer than the SDKs and common load balancers keep a connection idle, so that they close it first.
+    keep_alive: float = 75
     drain_delay: float = 0
     grace_period: float = 120
     max_in_flight_mb: int = 1024

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from toolmend import extras
 from toolmend.audit.location import StoreError, check_writable, locate
 from toolmend.audit.writer import AuditWriter
-from toolmend.server.settings import Settings, SetupError
-from toolmend.server.threads import Threads
+from toolmend.exchange.threads import Threads
+from toolmend.settings import Settings, SetupError
 from toolmend.telemetry.log import LogSink, crash_site, get_log
 from toolmend.telemetry.metrics import MetricsSink
 from toolmend.telemetry.record import Record, Sink
@@ -45,9 +45,12 @@ class Recording:
         self._threads: Threads | None = None
         if _tracing_is_on():
             extras.require("otel", "Tracing")
+        if settings.no_audit and (settings.audit or settings.audit_required):
+            raise SetupError("--no-audit cannot go with --audit or --audit-required.")
         try:
-            self._location = locate(settings.audit)
-            check_writable(self._location)
+            self._location = None if settings.no_audit else locate(settings.audit)
+            if self._location:
+                check_writable(self._location)
         except StoreError as error:
             raise SetupError(str(error)) from None
 
@@ -57,9 +60,10 @@ class Recording:
             from toolmend.telemetry.traces import TraceSink
 
             self._sinks.append(TraceSink())
-        # Last, since from then on the record belongs to the writer's thread.
-        self._audit = AuditWriter(self._location)
-        self._sinks.append(self._audit)
+        if self._location:
+            # Last, since from then on the record belongs to the writer's thread.
+            self._audit = AuditWriter(self._location)
+            self._sinks.append(self._audit)
         self._threads = Threads(self._audit, self._emit)
         if self._required:
             await asyncio.to_thread(self.open_store)

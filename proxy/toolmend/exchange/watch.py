@@ -6,7 +6,7 @@ import asyncio
 from time import monotonic
 from types import TracebackType
 
-from toolmend.server.client import Client
+from toolmend.exchange.client import Client
 from toolmend.telemetry.record import Outcome
 
 _INSIST_SECONDS = 0.5

@@ -9,8 +9,8 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 
-from toolmend.server.client import Client
-from toolmend.server.settings import MEGABYTE
+from toolmend.exchange.client import Client
+from toolmend.settings import MEGABYTE
 from toolmend.wire.errors import Refusal, Unreadable
 
 # The API's own limits.
@@ -26,14 +26,16 @@ class InFlight:
     """The bytes of request bodies that one worker holds, by exchange."""
 
     def __init__(self, limit: int) -> None:
-        self._limit = limit
+        self.limit = limit
         self._held: dict[object, int] = {}
         self.total = 0
 
     def take(self, holder: object, size: int) -> None:
-        if self.total + size > self._limit:
+        if self._held.get(holder, 0) + size > self.limit:
+            raise _too_large(self.limit)  # waiting would not help
+        if self.total + size > self.limit:
             message = (
-                f"The proxy holds its limit of {self._limit // MEGABYTE} MB of requests. Try again shortly."
+                f"The proxy holds its limit of {self.limit // MEGABYTE} MB of requests. Try again shortly."
             )
             raise Refusal(529, message, retry_after=1)
         self._held[holder] = self._held.get(holder, 0) + size
@@ -53,7 +55,7 @@ class Intake:
         self._client = client
         self._headers = headers
         self._in_flight = in_flight
-        self._limit = limit
+        self._limit = min(limit, in_flight.limit)
 
     async def read(self, timeout: float) -> bytes:
         """The body as sent."""
@@ -72,6 +74,12 @@ class Intake:
                     chunks.append(chunk)
         except TimeoutError:
             raise Refusal(400, f"The request's body did not arrive within {timeout:g} seconds.") from None
+        if not size and declared.isdecimal() and int(declared):
+            raise Refusal(
+                400,
+                "The server that hosts this proxy dropped the request's body, as uvicorn does when a client "
+                "offers `Upgrade: h2c`. Make the client use HTTP/1.1, or run `toolmend serve`.",
+            )
         return b"".join(chunks)
 
     async def decode(self, body: bytes) -> bytes:

@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import asyncio
 
+import httpx
+
+from toolmend.exchange.forwarding import Forwarder
 from toolmend.exchange.identity import upstream_key
+from toolmend.exchange.intake import InFlight
 from toolmend.exchange.limits import Limiter
+from toolmend.exchange.recording import Recording
+from toolmend.exchange.reloading import PolicyWatcher
 from toolmend.exchange.reviewer import Reviewer
 from toolmend.policy.snapshot import Policy
-from toolmend.server.intake import InFlight
-from toolmend.server.recording import Recording
-from toolmend.server.reloading import PolicyWatcher
-from toolmend.server.settings import MEGABYTE, Settings
-from toolmend.server.upstream import Upstream
+from toolmend.settings import MEGABYTE, Settings
 
 
 class Services:
     """Making one checks the settings and raises `SetupError` or `PolicyError`; `start` begins the work."""
 
     def __init__(
-        self, settings: Settings, policy: Policy | None = None, last_good: bytes | None = None
+        self,
+        settings: Settings,
+        policy: Policy | None = None,
+        last_good: bytes | None = None,
+        transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         self.settings = settings
-        self.upstream = Upstream(settings)
         self.upstream_key = upstream_key()
+        self.forwarder = Forwarder(settings, self.upstream_key, transport)
         self.limiter = Limiter(settings)
         self._fixed_policy = policy or Policy()
         self.watcher = (
@@ -50,5 +56,5 @@ class Services:
         if self._watching:
             self._watching.cancel()
         await self.limiter.close()
-        await self.upstream.close()
+        await self.forwarder.close()
         await self.recording.stop()

@@ -25,7 +25,7 @@ _POLL_SECONDS = 0.05
 class Threads:
     """A record whose thread was last served elsewhere waits, briefly, for the audit store to say more."""
 
-    def __init__(self, audit: AuditWriter, emit: Callable[[Record], None]) -> None:
+    def __init__(self, audit: AuditWriter | None, emit: Callable[[Record], None]) -> None:
         self._audit = audit
         self._emit = emit
         self._served: FIFOCache[str, Record] = FIFOCache(_REMEMBERED)
@@ -35,7 +35,7 @@ class Threads:
     def write(self, record: Record) -> None:
         if self._complete(record, {}):
             return
-        if len(self._waiting) >= _MAX_WAITING or not self._audit.healthy:
+        if len(self._waiting) >= _MAX_WAITING or not (self._audit and self._audit.healthy):
             self._pass_on(record)
             return
         self._waiting.append((time.monotonic() + _WAIT_SECONDS, record))
@@ -63,7 +63,7 @@ class Threads:
         self._emit(record)
 
     def _look_up(self, links: set[str]) -> dict[str, Record]:
-        if self._audit.store is None:
+        if self._audit is None or self._audit.store is None:
             return {}
         from toolmend.audit.earlier import linked_records
 

@@ -1,0 +1,114 @@
+"""The forward phase: which upstream gets a request, and with whose credentials."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import httpx
+from multidict import CIMultiDict
+
+from toolmend.exchange.identity import CREDENTIAL_HEADERS, Caller, credential_in
+from toolmend.exchange.routes import Route
+from toolmend.policy.snapshot import Policy
+from toolmend.settings import Settings
+from toolmend.upstreams.bodies import SentOnce, Upload
+from toolmend.upstreams.lending import AwsLender, GoogleLender
+from toolmend.upstreams.upstream import Upstream
+from toolmend.wire.errors import Refusal
+
+_NOT_FOR_CLOUDS = ("sk-ant-", "tmk_")  # first-party keys, and ours
+_OF_A_SIGNATURE = ("x-amz-date", "x-amz-content-sha256", "x-amz-region-set", "x-amz-security-token")
+_PROJECT = re.compile(r"^((?:/v1\w*)?/projects/)[^/%;\\]+(?=/locations/)")
+
+
+class Destination(NamedTuple):
+    upstream: Upstream
+    headers: CIMultiDict[str]  # with the credential that the upstream is to see, unless it is to be lent one
+    lends: bool = False
+
+
+class Forwarder:
+    def __init__(
+        self, settings: Settings, shared_key: str, transport: httpx.AsyncBaseTransport | None
+    ) -> None:
+        self.main = Upstream(settings.upstream, transport, settings.ca_file)
+        urls = {"bedrock": settings.bedrock_upstream, "vertex": settings.vertex_upstream}
+        self.clouds = {name: Upstream(url, transport, settings.ca_file) for name, url in urls.items() if url}
+        self._shared_key = shared_key
+        self._aws, self._google = AwsLender(), GoogleLender()
+
+    def destination(
+        self, route: Route, headers: CIMultiDict[str], caller: Caller, policy: Policy
+    ) -> Destination:
+        """Raises `Refusal` for credentials that cannot go on."""
+        cloud = self.clouds.get(route.platform or "")
+        if cloud is None:
+            swapped = caller.key and (self._shared_key or policy.file.unknown_keys == "reject")
+            return Destination(
+                self.main, _with_key(headers, self._shared_key or caller.key) if swapped else headers
+            )
+        authorization = headers.get("authorization", "")
+        token = credential_in("authorization", authorization)
+        is_cloud_token = authorization.lower().startswith("bearer ") and not (
+            token == caller.key or token.startswith(_NOT_FOR_CLOUDS)
+        )
+        headers = headers.copy()
+        for name in (*CREDENTIAL_HEADERS, *_OF_A_SIGNATURE):
+            headers.popall(name, None)
+        if is_cloud_token:
+            headers["authorization"] = authorization
+        elif caller.team and route.plain:
+            headers.popall("x-goog-user-project", None)
+            return Destination(cloud, headers, lends=True)
+        elif authorization.upper().startswith("AWS4-"):
+            raise Refusal(
+                403,
+                "[unlent-credentials] headers.authorization: An AWS signature cannot survive a proxy, and "
+                "this one signs again only for a caller in a team. Send a team's key as the session token or "
+                "as a bearer token, or use a Bedrock API key.",
+            )
+        elif authorization:
+            raise Refusal(
+                401,
+                "[unlent-credentials] headers.authorization: This key belongs to no team, and is never sent "
+                "to another platform. Send a team's key, or a token of the platform's own.",
+            )
+        return Destination(cloud, headers)
+
+    async def send(
+        self, method: str, route: Route, query: str, to: Destination, body: SentOnce | Upload | None
+    ) -> httpx.Response:
+        """It signs last, after every edit. Raises `Refusal`."""
+        headers, target = to.headers.copy(), route.target
+        if isinstance(body, SentOnce):
+            headers["content-length"] = str(body.size)
+        if route.kind != "other":
+            headers["accept-encoding"] = "identity"
+        if to.lends and route.platform == "vertex":
+            target, replaced = _PROJECT.subn(lambda found: found[1] + self._google.project, target)
+            if not replaced:
+                raise Refusal(400, "[unlent-credentials] path: Write the path plainly, with no escapes.")
+            headers.update(await self._google.headers())
+        if query:
+            target = f"{target}?{query}"
+        if to.lends and route.platform == "bedrock":
+            url = to.upstream.origin + to.upstream.prefix + target
+            headers.update(
+                await self._aws.sign(method, url, headers, body.body if isinstance(body, SentOnce) else b"")
+            )
+        return await to.upstream.send(method, target, headers, body)
+
+    async def close(self) -> None:
+        for upstream in (self.main, *self.clouds.values()):
+            await upstream.close()
+
+
+def _with_key(headers: CIMultiDict[str], key: str) -> CIMultiDict[str]:
+    """Whichever header the API reads, no other credential rides along with the team's."""
+    headers = headers.copy()
+    headers.popall("x-amz-security-token", None)
+    for name, prefix in (("x-api-key", ""), ("api-key", ""), ("authorization", "Bearer ")):
+        if name in headers:
+            headers[name] = prefix + key
+    return headers

@@ -1,0 +1,39 @@
+"""The opening of an exchange's record, and of what its phases found, wherever toolmend runs."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from multidict import CIMultiDict
+
+from toolmend.engine.findings import Finding, refusal_for
+from toolmend.exchange.routes import Route
+from toolmend.policy.snapshot import Policy
+from toolmend.telemetry.describe import add_findings, describe_caller, withdraw_fixes
+from toolmend.telemetry.record import Record
+from toolmend.wire.platforms import Envelope
+
+CLIENT_LEFT = 499
+
+
+def new_record(
+    method: str, route: Route, envelope: Envelope, headers: CIMultiDict[str], policy: Policy
+) -> Record:
+    request_id = f"tm_{time.time_ns() // 1_000_000:011x}{os.urandom(7).hex()}"
+    record = Record(request_id, time.time(), method, route.path[:256], route.kind, route.app)
+    record.platform, record.policy = envelope.platform, policy.digest
+    if route.model:
+        name = policy.model_named(route.model)
+        record.model, record.model_id = name[:256], route.model[:256] if name != route.model else None
+    describe_caller(record, headers)
+    return record
+
+
+def enforce(record: Record, status: int, findings: list[Finding], retry_after: int | None = None) -> None:
+    """Record the findings, and raise a `Refusal` if any of them rejects."""
+    if findings:
+        add_findings(record, findings)
+        if rejected := [each for each in findings if each.action == "reject"]:
+            withdraw_fixes(record)
+            raise refusal_for(status, rejected, retry_after)

@@ -1,0 +1,89 @@
+"""The review phase. It does no I/O, so the proxy and the SDK middleware both run it as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from toolmend.engine.body import review_body, unreadable
+from toolmend.engine.controls import binding
+from toolmend.engine.findings import Finding, Review, refusal_for
+from toolmend.engine.gate.calls import called_in
+from toolmend.engine.review import RequestReview
+from toolmend.exchange.access import other_format
+from toolmend.exchange.routes import Route
+from toolmend.policy.snapshot import Policy
+from toolmend.telemetry.describe import RequestFacts, add_findings, describe_request, request_facts
+from toolmend.telemetry.record import Record
+from toolmend.wire.errors import Unreadable
+from toolmend.wire.platforms import Envelope, OtherFormat
+from toolmend.wire.tools import Tools
+
+
+@dataclass
+class Expected:
+    """All that a reply is judged by of its request."""
+
+    tools: Tools | None = None  # on offer to the model, where the request shows them all
+    called: list[str] = field(default_factory=list)
+    other_format: bool = False  # so the reply is not a Messages reply either
+
+
+@dataclass
+class Reviewed:
+    review: Review
+    facts: list[RequestFacts] = field(default_factory=list)  # one for each request of a batch
+    expected: Expected = field(default_factory=Expected)
+
+    def betas(self, sent: tuple[str, ...]) -> str | None:
+        """The `anthropic-beta` header, if an edit needs a beta that the client did not ask for."""
+        binds = any(each.rule == binding.RULE and each.action == "fix" for each in self.review.findings)
+        return ",".join(dict.fromkeys([*sent, binding.BETA])) if binds else None
+
+    def describe(self, record: Record, policy: Policy) -> None:
+        for facts in self.facts:
+            describe_request(record, facts, policy)
+        add_findings(record, self.review.findings)
+        record.crashes += self.review._crashes
+
+
+def review(
+    body: bytes,
+    route: Route,
+    envelope: Envelope,
+    policy: Policy,
+    record: Record,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Reviewed:
+    """`record` is only read. A thread cannot be cancelled, so `checkpoint` raises to end a long review."""
+    assert route.reviewed_as is not None
+    facts: list[RequestFacts] = []
+    expected = Expected()
+
+    def note(reviewed: RequestReview) -> None:
+        checkpoint()
+        facts.append(request_facts(record, reviewed, policy))
+        if route.kind == "messages":
+            if not reviewed.request.continues_thread:
+                expected.tools = reviewed.forwarded.offered_tools
+            if any(condition.reads_called for condition in policy.conditions):
+                expected.called = called_in(reviewed.request)
+
+    try:
+        return Reviewed(review_body(body, policy, route.reviewed_as, note, envelope), facts, expected)
+    except OtherFormat:
+        return Reviewed(
+            _unchecked(body, 403, other_format(route, policy)), expected=Expected(other_format=True)
+        )
+    except Unreadable as error:
+        return not_read(body, error, policy)
+
+
+def not_read(body: bytes, error: Unreadable, policy: Policy) -> Reviewed:
+    """Unless the policy refuses it, such a body goes on for the API to judge."""
+    return Reviewed(_unchecked(body, 400, unreadable(error, policy)))
+
+
+def _unchecked(body: bytes, status: int, findings: list[Finding]) -> Review:
+    rejected = [each for each in findings if each.action == "reject"]
+    return Review(body, findings=findings, refusal=refusal_for(status, rejected) if rejected else None)

@@ -1,0 +1,1 @@
+"""toolmend inside an SDK client. It is not named `middleware`, which is the function that makes it."""

@@ -1,0 +1,115 @@
+"""aiohttp's connections, changed in what it has no setting for."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import socket
+import ssl
+from asyncio.sslproto import SSLProtocol
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, cast
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+
+TLS_RECORD = 16 * 1024
+_LAST_WORDS = 256 * 1024
+_PROBE_SECONDS = 60
+_KEEP_ALIVE = {
+    "TCP_KEEPIDLE": _PROBE_SECONDS,
+    "TCP_KEEPALIVE": _PROBE_SECONDS,  # macOS's name for it
+    "TCP_KEEPINTVL": _PROBE_SECONDS,
+    "TCP_KEEPCNT": 5,
+}
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A reply that is not streamed is silent for minutes, and a NAT would forget the connection."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in _KEEP_ALIVE.items():
+        if hasattr(socket, option):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+    return made
+
+
+class Connection(ResponseHandler):
+    """A server can answer and close without reading the body. Our next write then fails, and the event
+    loop closes the socket with the answer unread. So a long write keeps a second handle to read it by."""
+
+    _spare: socket.socket | None = None
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        if self.transport is not None:
+            self._spare = self.transport.get_extra_info("socket").dup()
+        try:
+            yield
+        finally:
+            self._drop_spare()
+
+    def last_words(self) -> bytes:
+        """What arrived and was not read before the connection was lost."""
+        try:
+            return self._spare.recv(_LAST_WORDS) if self._spare else b""
+        except OSError:
+            return b""
+        finally:
+            self._drop_spare()
+
+    def _drop_spare(self) -> None:
+        if self._spare:
+            self._spare.close()
+            self._spare = None
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        if data := self.last_words():
+            self.data_received(data)
+        super().connection_lost(exc)
+
+
+class _Tls(SSLProtocol):
+    """The event loop's own keeps a buffer of 256 KB for every connection."""
+
+    max_size = TLS_RECORD
+
+    def __init__(
+        self, inner: Connection, context: ssl.SSLContext, host: str, ready: asyncio.Future[None]
+    ) -> None:
+        super().__init__(asyncio.get_running_loop(), inner, context, ready, server_hostname=host)
+        self._inner = inner
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        data = self._inner.last_words()
+        for start in range(0, len(data), TLS_RECORD):
+            part = data[start : start + TLS_RECORD]
+            self.get_buffer(len(part))[: len(part)] = part
+            self.buffer_updated(len(part))
+        super().connection_lost(exc)
+
+
+class Connector(aiohttp.TCPConnector):
+    def __init__(self, tls: ssl.SSLContext | bool) -> None:
+        super().__init__(limit=0, ssl=tls, socket_factory=_probing_socket)
+        self._factory = cast(Any, partial(Connection, loop=self._loop))
+
+    async def _wrap_create_connection(
+        self, *args: Any, **kwargs: Any
+    ) -> tuple[asyncio.Transport, ResponseHandler]:
+        if not kwargs.get("ssl"):
+            return await super()._wrap_create_connection(*args, **kwargs)
+        ready: asyncio.Future[None] = self._loop.create_future()
+        inner = Connection(self._loop)
+        tls = _Tls(inner, kwargs.pop("ssl"), kwargs.pop("server_hostname"), ready)
+        plain, _ = await super()._wrap_create_connection(lambda: tls, **kwargs)
+        try:
+            await ready
+        except BaseException as error:
+            plain.abort()
+            if isinstance(error, OSError):
+                raise aiohttp.ClientConnectorError(kwargs["req"].connection_key, error) from error
+            raise
+        assert inner.transport is not None
+        return inner.transport, inner
