@@ -55,7 +55,7 @@ package-check: .venv/dev.stamp
 # Linux only: the clients run in a network namespace that has nothing but loopback.
 clients: .venv/dev.stamp $(TOOLS)/clients/npm.stamp $(TOOLS)/clients/pip.stamp
 	unshare --map-root-user --net sh -c \
-		'ip link set lo up && exec env -i $(BIN)/pytest -v tests/clients/check_clients.py "$$@"' - $(ARGS)
+		'ip link set lo up && exec env -i $(BIN)/pytest -v tests/clients/check_*.py "$$@"' - $(ARGS)
 
 # Helm and Compose, for the tests of deploy/. Needs micromamba.
 tools: $(TOOLS)/deploy/bin/helm

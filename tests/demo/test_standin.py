@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import anthropic
 import httpx
 import pytest
@@ -113,3 +116,24 @@ def test_a_batch_judges_each_item_and_gives_an_absolute_url(api, client):
     assert client.messages.batches.retrieve(batch.id).results_url.startswith(f"{api.url}/v1/")
     outcomes = {line.custom_id: line.result.type for line in client.messages.batches.results(batch.id)}
     assert outcomes == {"good": "succeeded", "bad": "errored"}
+
+
+def test_a_prompt_is_found_inside_a_template_and_the_longest_wins(claude_api):
+    claude_api.script("rain", "Short.")
+    claude_api.script("rain in Porto", Call("look", {}), "Long.")
+    client = anthropic.Anthropic()
+    assert client.messages.create(**ask("Question: rain?")).content[0].text == "Short."
+    request = ask("Question: rain in Porto?")
+    assert (
+        client.messages.create(**extended(request, client.messages.create(**request))).content[0].text
+        == "Long."
+    )
+    with pytest.raises(TypeError, match="A step is"):
+        claude_api.script("rain", {"name": "look"})
+
+
+def test_the_plugin_loads_nothing_for_a_suite_that_does_not_use_it():
+    code = "import sys, pytest; had = {*sys.modules}\n"
+    code += "import toolmend.testing.plugin; print(*{*sys.modules} - had)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert sorted(loaded.split()) == ["toolmend", "toolmend.testing", "toolmend.testing.plugin"]

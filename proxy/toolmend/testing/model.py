@@ -13,11 +13,15 @@ _QUOTED = 200
 
 
 class Call(NamedTuple):
+    """A tool call that the model makes."""
+
     name: str
     input: Json
 
 
 class Failure(NamedTuple):
+    """An error in place of a reply, however often the request is retried."""
+
     status: int
     message: str
 
@@ -32,9 +36,12 @@ class Model:
     def __init__(self) -> None:
         self._scripts: dict[str, tuple[Step, ...]] = {}
 
-    def script(self, prompt: str, *steps: Step) -> None:
-        """Take these steps after a user's text that is exactly `prompt`, then quote the last results."""
-        self._scripts[prompt] = steps
+    def script(self, prompt: str, *steps: Step | Call) -> None:
+        for step in steps:
+            calls = isinstance(step, list) and all(isinstance(call, Call) for call in step)
+            if not (calls or isinstance(step, str | Call | Failure)):
+                raise TypeError(f"A step is a text, a Call, a list of Calls or a Failure, not {step!r}.")
+        self._scripts[prompt] = tuple([step] if isinstance(step, Call) else step for step in steps)
 
     def answer(self, request: Request) -> list[Json]:
         step = self._next_step(request)
@@ -52,13 +59,19 @@ class Model:
             taken += turn.role == "assistant"
             if turn.role != "user":
                 continue
-            texts = (block.data["text"].strip() for block in turn.of_type("text"))
-            steps = next((self._scripts[text] for text in texts if text in self._scripts), None)
+            steps = self._script_for(turn)
             if steps is not None:
                 return steps[taken] if taken < len(steps) else []
             if not turn.of_type("tool_result"):
                 return [] if taken else _improvised(request)
         return []
+
+    def _script_for(self, turn: Turn) -> tuple[Step, ...] | None:
+        texts = [block.data["text"].strip() for block in turn.of_type("text")]
+        prompts = [text for text in texts if text in self._scripts]
+        if not (prompts or turn.of_type("tool_result")):
+            prompts = [prompt for prompt in self._scripts if any(prompt in text for text in texts)]
+        return self._scripts[max(prompts, key=len)] if prompts else None
 
 
 def _improvised(request: Request) -> list[Call]:

@@ -20,7 +20,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from toolmend.testing.errors import ApiError, new_id
 from toolmend.testing.messages import Messages, events
-from toolmend.testing.model import Model
+from toolmend.testing.model import Call, Model, Step
 from toolmend.testing.request import Json
 from toolmend.testing.resources import batch_routes, file_routes, json_body, model_routes
 
@@ -38,7 +38,10 @@ class Received(NamedTuple):
 
 
 class StandIn:
-    """Use it in a `with`. It takes any key, and serves from a thread of its own."""
+    """Use it in a `with`. It takes any key, and serves at `url` from a thread of its own.
+
+    `received` holds the latest requests, oldest first.
+    """
 
     def __init__(self, port: int = 0) -> None:
         self.model = Model()
@@ -69,6 +72,13 @@ class StandIn:
         )
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
+
+    def script(self, prompt: str, *steps: Step | Call) -> None:
+        """After a user's text that holds `prompt`, answer with one step a turn, then quote the last results.
+
+        A step is a `Call`, a list of them, a closing text, or a `Failure`. The longest prompt wins.
+        """
+        self.model.script(prompt, *steps)
 
     def __enter__(self) -> Self:
         self._thread.start()
