@@ -30,6 +30,12 @@ _NOT_REPLAYED = ("denied-route", "closed-route", "denied-beta", "limit", "secret
 _IN_BATCH = re.compile(r"^requests\.\d+\.params\.")
 
 
+class Cause(NamedTuple):
+    rule: str
+    action: str
+    name: str  # of a call rule that has one
+
+
 class Example(NamedTuple):
     where: str
     finding: RecordedFinding
@@ -51,7 +57,7 @@ class Replay:
         self._policy = policy
         self._called: LRUCache[object, list[str]] = LRUCache(_REMEMBERED_CONVERSATIONS)
         self.counts: Counter[str] = Counter()
-        self.effects: dict[tuple[str, str], Effect] = {}
+        self.effects: dict[Cause, Effect] = {}
 
     def saved(self, where: str, body: bytes, kind: BodyKind, team: str | None) -> None:
         """Raises `Unreadable`, or `Refusal` past a limit."""
@@ -60,7 +66,7 @@ class Replay:
 
     def stored(self, stored: Stored) -> None:
         record, content = stored.record, read_content(stored.content)
-        policy = self._policy.for_team(record.team)
+        policy = self._policy.for_team(record.team).for_user(record.user if record.user_verified else None)
         bodies = [bytes(each) for each in content.requests if each != NULL]
         # Without the bodies, the calls so far are those on record.
         conversation = (record.team, record.conversation)
@@ -111,7 +117,6 @@ class Replay:
     ) -> None:
         """Places matter: to deny one tool instead of another is a change, though the rule is the same."""
         now, then = _acted(map(RecordedFinding.of, findings), by_place), _acted(before, by_place)
-        different = False
         for key in then | now:
             new = [Example(where, each, False) for at, each in now[key].items() if at not in then[key]]
             lifted = [Example(where, each, True) for at, each in then[key].items() if at not in now[key]]
@@ -120,19 +125,21 @@ class Replay:
             effect.new += bool(new)
             effect.lifted += bool(lifted)
             effect.examples = [*effect.examples, *new[:1], *lifted[:1]][:_EXAMPLES]
-            different |= bool(new or lifted)
-        self.counts["different"] += different
+        self.counts["different"] += _deeds(now) != _deeds(then)
 
 
-def _acted(
-    findings: Iterable[RecordedFinding], by_place: bool
-) -> dict[tuple[str, str], dict[str, RecordedFinding]]:
-    acted: dict[tuple[str, str], dict[str, RecordedFinding]] = defaultdict(dict)
+def _deeds(acted: dict[Cause, dict[str, RecordedFinding]]) -> set[tuple[str, str, str]]:
+    """To name a call rule, or to rename it, changes nothing for the request."""
+    return {(cause.rule, cause.action, place) for cause, places in acted.items() for place in places}
+
+
+def _acted(findings: Iterable[RecordedFinding], by_place: bool) -> dict[Cause, dict[str, RecordedFinding]]:
+    acted: dict[Cause, dict[str, RecordedFinding]] = defaultdict(dict)
     for each in findings:
         # Advice changes nothing, but what the policy's own rules only observe is a denial on trial.
         if each.action != "observe" or each.rule not in RULES:
             place = _IN_BATCH.sub("", each.path) if by_place else ""  # a batch is replayed item by item
-            acted[each.rule, each.action].setdefault(place, each)
+            acted[Cause(each.rule, each.action, each.name or "")].setdefault(place, each)
     return acted
 
 

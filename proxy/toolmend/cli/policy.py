@@ -12,7 +12,7 @@ from toolmend.policy import json_schema
 from toolmend.policy.diff import changed_history, changed_settings
 from toolmend.policy.document import Document
 from toolmend.policy.loading import PolicyError, load_policy, read_file
-from toolmend.wire.server_tools import RESULT_TYPES
+from toolmend.policy.warnings import warnings
 
 PRESETS = ("default", "observe", "strict", "coding-agents", "first-party-tools")
 
@@ -70,18 +70,8 @@ def check(file: Path) -> None:
     """Exit 0 if the policy can be used; otherwise say where it is wrong."""
     policy = load_policy(file)
     _say(f"{file} is valid: mode {policy.mode}, digest {policy.digest}.")
-    teams = [policy.for_team(name) for name in (None, *policy.file.teams)]
-    for name in RESULT_TYPES:
-        if any(
-            team.tools.permits(name) and rule.tools.cover(name) for team in teams for rule in team.conditions
-        ):
-            _say(f"A glob in deny_calls covers the server tool {name}, which only `tools.deny` can stop.")
-    rejected = (rule for team in teams for rule, action in team.actions.items() if action == "reject")
-    for name in dict.fromkeys(rule.name for rule in rejected if rule.check_call):
-        _say(f"The rule {name} looks at replies, so it only reports. To block a call, use `deny_calls`.")
-    for name, team in policy.file.teams.items():
-        if all("<" in key for key in team.keys):
-            _say(f"The team {name} has no key yet; make one with `toolmend keys new`.")
+    for warning in warnings(policy):
+        _say(warning)
 
 
 @command.command()

@@ -33,13 +33,14 @@ class CaseCall(Section, frozen=True):
 
 class Case(Section, frozen=True):
     name: str
-    expect: Literal["allow", "change", "deny"]
+    expect: Literal["allow", "observe", "change", "deny"]
     team: str | None = None
+    user: str | None = None
     request: dict[str, Any] | None = None
     call: CaseCall | None = None
     route: str | None = None
     betas: tuple[str, ...] = ()
-    rule: str | None = None  # which must be among the findings
+    rule: str | None = None  # a rule, control or call rule that must be among the findings
 
     def __post_init__(self) -> None:
         if self.request is None and not (self.call or self.route or self.betas):
@@ -78,14 +79,19 @@ def failure(case: Case, policy: Policy) -> str | None:
     if case.team and case.team not in policy.file.teams:
         return f"the policy has no team `{case.team}`"
     try:
-        findings, refused = _findings(case, policy.for_team(case.team))
+        findings, refused = _findings(case, policy.for_team(case.team).for_user(case.user))
     except ValueError as error:
         return f"its request cannot be read ({error})"
     actions = {each.action for each in findings}
     outcome = "deny" if refused or "reject" in actions else "change" if "fix" in actions else "allow"
-    said = "".join(f"\n     [{each.rule}={each.action}] {each.path}: {each.problem}" for each in findings)
+    # What is only observed is allowed too, so a case may expect either.
+    if (outcome, case.expect) == ("allow", "observe") and "observe" in actions:
+        outcome = "observe"
+    said = "".join(
+        f"\n     [{each.name or each.rule}={each.action}] {each.path}: {each.problem}" for each in findings
+    )
     if outcome != case.expect:
         return f"expected {case.expect}, got {outcome}{said}"
-    if case.rule and all(each.rule != case.rule for each in findings):
+    if case.rule and all(case.rule not in (each.rule, each.name) for each in findings):
         return f"expected a finding of {case.rule}{said}"
     return None

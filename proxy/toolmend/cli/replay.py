@@ -10,7 +10,7 @@ import click
 
 from toolmend.audit.export import printable
 from toolmend.audit.figures import counted
-from toolmend.audit.replay import Effect, Replay
+from toolmend.audit.replay import Cause, Effect, Replay
 from toolmend.audit.search import Filters, in_order
 from toolmend.cli.check import MAX_FILE_BYTES
 from toolmend.cli.reading import (
@@ -68,18 +68,19 @@ def _replay_store(replay: Replay, audit: str | None, filters: Filters) -> None:
         )
 
 
-def _ranked(replay: Replay) -> list[tuple[tuple[str, str], Effect]]:
+def _ranked(replay: Replay) -> list[tuple[Cause, Effect]]:
     return sorted(replay.effects.items(), key=lambda each: (-each[1].new - each[1].lifted, each[0]))
 
 
 def _print(replay: Replay, *, compared: bool) -> None:
     counts = replay.counts
-    for (rule, action), effect in _ranked(replay):
+    for (rule, action, name), effect in _ranked(replay):
         changes = [f"{effect.new:,} new"] * bool(effect.new) + [f"{effect.lifted:,} no longer"] * bool(
             effect.lifted
         )
         note = f" ({', '.join(changes) or 'as before'})" if compared else ""
-        say(f"{rule}={action}: {counted(effect.requests, 'request')}{note}", bold=bool(changes))
+        label = f"{rule}={action} [{name}]" if name else f"{rule}={action}"
+        say(f"{label}: {counted(effect.requests, 'request')}{note}", bold=bool(changes))
         for where, finding, lifted in effect.examples:
             say(f"    {where} {finding.path}{', no longer' * lifted}: {finding.problem}")
     say(
@@ -97,6 +98,7 @@ def _as_json(replay: Replay) -> dict[str, Any]:
         {
             "rule": rule,
             "action": action,
+            **({"name": name} if name else {}),
             "requests": effect.requests,
             "new": effect.new,
             "lifted": effect.lifted,
@@ -105,7 +107,7 @@ def _as_json(replay: Replay) -> dict[str, Any]:
                 for where, each, lifted in effect.examples
             ],
         }
-        for (rule, action), effect in _ranked(replay)
+        for (rule, action, name), effect in _ranked(replay)
     ]
     return {name: replay.counts[name] for name in _COUNTS} | {"rules": rules}
 

@@ -95,13 +95,14 @@ class Delivery:
             return []
         findings: list[Finding] = []
         if judge:
-            findings += judge.findings
             denied = {(call.index, call.id) for call in judge.denied}
             for call in reply.calls:
                 call.denied = (call.index, call.id) in denied
+            judge.observe(reply.calls)
+            findings += judge.findings
             if judge.none_left and reply.stop_reason == "tool_use":
                 reply.stop_reason = "end_turn"
-        elif policy.judges_calls:
+        elif policy.reads_calls:
             findings += judge_calls(reply.calls, policy, self.expected.called)
         if self.expected.tools:
             findings += check_calls(
@@ -176,6 +177,7 @@ class Results(Delivery):
     def _line(self, line: bytes) -> bytes:
         judge = CallJudge(self.policy)
         line, usage = gate_result(line, judge)
+        judge.observe(judge.calls)
         self._tokens += tokens_in(usage)
         for each in judge.findings:
             if len(self._findings) < MAX_FINDINGS or (each.rule, each.action) not in self._seen:
@@ -200,7 +202,7 @@ class Results(Delivery):
 
 
 def reads_results(route: Route, policy: Policy) -> bool:
-    return route.kind == "batch_results" and (policy.judges_calls or policy.limits.tokens_per_day is not None)
+    return route.kind == "batch_results" and (policy.reads_calls or policy.limits.tokens_per_day is not None)
 
 
 def with_relative_results_url(body: bytes) -> bytes:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
 from toolmend.policy.names import Patterns
 from toolmend.policy.schema import DenyCall
+
+MAX_STEPS = 10_000  # of all of a condition's loops together; the CEL library fixes it
 
 _STRING = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _MATCHES = re.compile(rf"\bmatches\(\s*({_STRING.pattern})\s*\)")
@@ -21,13 +23,23 @@ class ConditionFailed(Exception):
 
 
 @cache
+def _variables() -> dict[str, Any]:
+    from cel_expr_python.cel import Type
+
+    return {
+        "input": Type.Map(Type.STRING, Type.DYN),
+        "called": Type.List(Type.STRING),
+        "team": Type.STRING,
+        "user": Type.STRING,
+    }
+
+
+@cache
 def _environment() -> Any:
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_strings
 
-    kind = cel.Type
-    variables = {"input": kind.Map(kind.STRING, kind.DYN), "called": kind.List(kind.STRING)}
-    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+    return cel.NewEnv(variables=_variables(), extensions=[ext_strings.ExtStrings()])
 
 
 @lru_cache(1024)
@@ -49,26 +61,38 @@ def compile_condition(source: str) -> Any:
     return expression
 
 
+@lru_cache(1024)
+def _variables_in(source: str) -> tuple[str, ...]:
+    """A word is a variable, and no field or text, if the condition does not compile under another name."""
+    found = []
+    for name in _variables():
+        if name in source:
+            try:
+                _environment().compile(re.sub(rf"\b{name}\b", "undeclared", source))
+            except RuntimeError:
+                found.append(name)
+    return tuple(found)
+
+
 class Condition:
     def __init__(self, rule: DenyCall) -> None:
+        self.name = rule.name
+        self.blocks = rule.action == "reject"
         self.tools = Patterns(rule.tools)
         self.reason = " ".join(rule.reason.split())
         self._source = rule.when
         self._expression = compile_condition(rule.when)
-        self.reads_called = "called" in rule.when and not self._compiles_without_called()
+        self.reads = _variables_in(rule.when)
+        self.reads_called = "called" in self.reads
 
-    def _compiles_without_called(self) -> bool:
-        try:
-            _environment().compile(re.sub(r"\bcalled\b", "undeclared", self._source))
-        except RuntimeError:
-            return False
-        return True
-
-    def holds(self, arguments: Mapping[str, Any], called: Sequence[str]) -> bool:
+    def holds(self, variables: Mapping[str, Any]) -> bool:
         """Raises `ConditionFailed`."""
-        result = self._expression.eval(
-            data={"input": arguments, "called": list(called) if self.reads_called else []}
-        )
+        try:
+            result = self._expression.eval(data=variables)
+        except RuntimeError as error:
+            if "Iteration budget" not in str(error):
+                raise
+            raise ConditionFailed(f"its loops went over the limit of {MAX_STEPS:,} items") from None
         kind = result.type().name()
         if kind == "BOOL":
             return bool(result.value())

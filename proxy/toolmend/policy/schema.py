@@ -39,11 +39,15 @@ class Names(Section, frozen=True):
 
 
 class DenyCall(Section, frozen=True):
-    """Blocks a call to one of `tools` if the CEL condition `when`, over `input` and `called`, holds."""
+    """Blocks a call to one of `tools` if the CEL condition `when` holds."""
 
     tools: Annotated[Globs, Meta(min_length=1)]
-    when: str
+    when: Annotated[str, Meta(description="CEL, over `input`, `called`, `team` and `user`.")]
     reason: str = ""
+    name: Annotated[str, Meta(description="Shown in findings, metrics and the dashboard.")] | None = None
+    action: Annotated[
+        Literal["reject", "observe"], Meta(description="`observe` records the call and lets it through.")
+    ] = "reject"
 
 
 class ToolRules(Names, frozen=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 from collections.abc import Iterable
 
@@ -36,6 +37,7 @@ class Policy:
     ) -> None:
         self.file = file = file or PolicyFile(version=1)
         self.team = _team or None
+        self.user: str | None = None
         self._organisation: Policy = _parent or self
         self._teams: dict[str, Policy] = {}
         self._owners: dict[str, str] = (
@@ -85,7 +87,8 @@ class Policy:
         self.audit_content = file.audit.content
 
         self.limited = self.limits != Limits()
-        self.judges_calls = bool(self.tools or self.conditions)
+        self.reads_calls = bool(self.tools or self.conditions)
+        self.judges_calls = bool(self.tools) or any(condition.blocks for condition in self.conditions)
         self.denies = (
             any((self.models, self.betas, self.mcp_hosts, self.denied_routes.globs))
             or self.judges_calls
@@ -103,6 +106,14 @@ class Policy:
         if name not in organisation._teams:
             organisation._teams[name] = Policy(self.file, organisation, name)
         return organisation._teams[name]
+
+    def for_user(self, user: str | None) -> Policy:
+        """The same policy, whose conditions see this user. Give it only one who has been verified."""
+        if not user or not any("user" in condition.reads for condition in self.conditions):
+            return self
+        personal = copy.copy(self)
+        personal.user = user
+        return personal
 
     def team_of(self, key: str) -> str | None:
         return self._owners.get(key_hash(key))

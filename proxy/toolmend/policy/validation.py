@@ -60,8 +60,7 @@ def _controls(controls: Controls, path: Path) -> None:
     for name in controls.rules:
         if name not in RULES:
             raise Invalid((*path, "rules", name), unknown("rule", name, RULES))
-    for index, rule in enumerate(controls.tools.deny_calls):
-        _deny_call(rule, (*path, "tools", "deny_calls", index))
+    _deny_calls(controls.tools.deny_calls, (*path, "tools", "deny_calls"))
     for name, pattern in controls.secret_patterns.items():
         _secret_pattern(name, pattern, (*path, "secret_patterns", name))
     if controls.secret_patterns and not Scanner(controls.secret_patterns.items()).compiles():
@@ -76,6 +75,18 @@ def _controls(controls: Controls, path: Path) -> None:
                 raise Invalid(
                     (*path, "mcp_hosts", key, index), "expected a host name, with no scheme, port or path"
                 )
+
+
+def _deny_calls(rules: tuple[DenyCall, ...], path: Path) -> None:
+    names: set[str] = set()
+    for index, rule in enumerate(rules):
+        if rule.name is not None:
+            if not _NAME.fullmatch(rule.name):
+                raise Invalid((*path, index, "name"), _NAME_RULE)
+            if rule.name in names:
+                raise Invalid((*path, index, "name"), f"an earlier rule is named {quoted(rule.name)} too")
+            names.add(rule.name)
+        _deny_call(rule, (*path, index))
 
 
 def _deny_call(rule: DenyCall, path: Path) -> None:

@@ -150,10 +150,10 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
 
 def add_findings(record: Record, findings: list[Finding]) -> None:
     """Past the cap, only the first of each rule and action is kept."""
-    seen = {(each.rule, each.action) for each in record.findings}
+    seen = {(each.rule, each.name, each.action) for each in record.findings}
     for each in findings:
-        if len(record.findings) < MAX_FINDINGS or (each.rule, each.action) not in seen:
-            seen.add((each.rule, each.action))
+        if len(record.findings) < MAX_FINDINGS or (each.rule, each.name, each.action) not in seen:
+            seen.add((each.rule, each.name, each.action))
             record.findings.append(RecordedFinding.of(each))
         else:
             record.findings_omitted += 1

@@ -36,6 +36,7 @@ TOOL_RESULTS = _counter("tool_results", "Results that the API answered.", "team"
 RESULT_BYTES = _histogram("tool_result_bytes", "Sizes of results.", (1e2, 1e3, 1e4, 1e5, 1e6), "tool")
 INVALID_CALLS = _counter("tool_invalid_arguments", "Calls that did not fit their tool.", "team", "tool")
 DENIALS = _counter("tool_denials", "Calls that the policy blocked.", "team", "tool")
+CALL_RULES = _counter("call_rules", "Calls that a named rule of the policy met.", "team", "name", "action")
 CALLS_PER_TURN = _histogram("tool_calls_per_turn", "Calls in a reply that has any.", (1, 2, 3, 5, 10, 20))
 FINDINGS = _counter("findings", "Findings.", "rule", "action")
 API_ERRORS = _counter("api_errors", "400s that the API still gave, by known kind.", "kind")
@@ -88,6 +89,8 @@ class MetricsSink:
         _series(REQUESTS, team, _app(record.app), record.route, record.status, record.outcome).inc()
         for finding in record.findings:
             _series(FINDINGS, finding.rule, finding.action).inc()
+            if finding.name:
+                _series(CALL_RULES, team, finding.name, finding.action).inc()
         if record.crashes:
             CRASHES.inc(len(record.crashes))
         if record.error_kind:

@@ -92,7 +92,7 @@ def deny_mcp_hosts(request: Request, policy: Policy) -> Review:
 
 def deny_batch_history(request: Request, policy: Policy) -> Review:
     """Results are judged when they are fetched, without their requests, so `called` starts empty there."""
-    watched = [condition.tools for condition in policy.conditions if condition.reads_called]
+    watched = [each.tools for each in policy.conditions if each.blocks and each.reads_called]
     if not (watched and called_in(request)):
         return Review.of(request, [])
     for path, definition in definitions(request):

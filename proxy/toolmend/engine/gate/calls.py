@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import msgspec
 
 from toolmend.engine.findings import Finding
-from toolmend.policy.conditions import Condition, ConditionFailed
+from toolmend.policy.call_rules import MAX_INPUT_BYTES as MAX_INPUT_BYTES
+from toolmend.policy.call_rules import Facts, Verdict, verdicts
+from toolmend.policy.conditions import Condition
 from toolmend.policy.names import tool_names
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted, shortened
 from toolmend.wire.reply import Call, Reply
-from toolmend.wire.request import Request, replace_lone_surrogates
-
-MAX_INPUT_BYTES = 4 * 1024 * 1024
-TOO_LARGE = "Its input is too large to be checked."
-
-_ARGUMENTS = msgspec.json.Decoder(dict[str, Any])
-_NUL = re.compile(rb"(?<!\\)(?:\\\\)*+\\u0000")
-_LONG_NUMBER = re.compile(rb"\d{19}")
+from toolmend.wire.request import Request
 
 
 def _as_called(name: object, group: object) -> list[str]:
@@ -37,32 +29,17 @@ def called_in(request: Request) -> list[str]:
     return [name for call in calls for name in _as_called(call.name, call.toolset_name or call.server_name)]
 
 
-def _cel_number(digits: str) -> int | float:
-    """CEL's integers have 64 bits, and one that does not fit would fail every condition."""
-    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**63 else float(digits)
-
-
-def _arguments(text: bytes) -> dict[str, Any]:
-    # The CEL library ends a string at a NUL, so a condition would not see what follows one.
-    if b"\\u0000" in text and _NUL.search(text):
-        raise ConditionFailed("the input holds a NUL character")
-    try:
-        text = replace_lone_surrogates(text)[0] or b"{}"
-        arguments = _ARGUMENTS.decode(text)
-        return json.loads(text, parse_int=_cel_number) if _LONG_NUMBER.search(text) else arguments
-    except (ValueError, RecursionError):
-        raise ConditionFailed("the input is not a whole JSON object") from None
-
-
 class CallJudge:
-    """For one reply. Give it every call, in order."""
+    """For one reply. Give it every call, in order, and ask it to `observe` them once they are whole."""
 
     def __init__(self, policy: Policy, called: Iterable[str] = ()) -> None:
         self._policy = policy
         self._called = list(called)
+        self._history = tuple(self._called)
         self._runnable: set[int] = set()
         self.enforcing = policy.enforcing and policy.judges_calls
         self.findings: list[Finding] = []
+        self.calls: list[Call] = []
         self.denied: list[Call] = []
 
     @property
@@ -74,8 +51,10 @@ class CallJudge:
         """The client will not run this call or, after a fallback, any so far."""
         self._runnable -= self._runnable if index is None else {index}
 
-    def _conditions(self, names: tuple[str, ...]) -> list[Condition]:
-        return [condition for condition in self._policy.conditions if condition.tools.cover(*names)]
+    def _conditions(self, names: tuple[str, ...], *, blocking: bool = True) -> list[Condition]:
+        return [
+            each for each in self._policy.conditions if each.blocks == blocking and each.tools.cover(*names)
+        ]
 
     def could_deny(self, call: Call) -> bool:
         """From its name alone."""
@@ -87,45 +66,55 @@ class CallJudge:
     def judge(self, call: Call, *, also: bytes = b"", too_large: bool = False) -> str | None:
         """Why the client must not have this call, or None. `also` is a second reading of its input."""
         names = tool_names(call.name, call.toolset or call.server)
-        rule, reason = "denied-call", None
+        rule, verdict = "denied-call", None
         if call.type != "tool_use":
             if self._policy.tools.denied.cover(*names):
                 self._note(
                     "denied-tool", call, f"The API has already run {quoted(call.name)}, which is denied."
                 )
         elif not self._policy.tools.permits(*names):
-            rule, reason = "denied-tool", "The tool is not allowed."
+            rule, verdict = "denied-tool", Verdict(None, "The tool is not allowed.")
         elif conditions := self._conditions(names):
-            too_large = too_large or len(call.input) > MAX_INPUT_BYTES
-            reason = TOO_LARGE if too_large else self._reason(conditions, call.input)
-            reason = reason or (self._reason(conditions, also) if also else None)
-        if reason:
+            facts = self._facts(call.input, self._called)
+            facts.too_large |= too_large
+            verdict = next(verdicts(conditions, facts), None)
+            if also and not verdict:
+                verdict = next(verdicts(conditions, self._facts(also, self._called)), None)
+        if verdict:
             call.denied = self._policy.enforcing
-            self._note(rule, call, f"The policy denies this call to {quoted(call.name)}. {reason}")
+            problem = f"The policy denies this call to {quoted(call.name)}. {verdict.reason}"
+            self._note(rule, call, problem, verdict.name, blocked=call.denied)
+        self.calls.append(call)
         if call.denied:
             self.denied.append(call)
         else:
             if call.type == "tool_use":
                 self._runnable.add(call.index)
             self._called += _as_called(call.name, call.toolset or call.server)
-        return reason if call.denied else None
+        return verdict.reason if verdict and call.denied else None
 
-    def _reason(self, conditions: list[Condition], text: bytes) -> str | None:
-        reason = ""
-        try:
-            arguments = _arguments(text)
-            for condition in conditions:
-                reason = condition.reason
-                if condition.holds(arguments, self._called):
-                    return reason or "A condition in `deny_calls` holds for it."
-        except Exception as error:
-            why = error if isinstance(error, ConditionFailed) else f"it raised {type(error).__name__}"
-            return f"A condition could not be checked, because {why}. {reason}".rstrip()
-        return None
+    def observe(self, calls: Iterable[Call]) -> None:
+        """Runs the rules that only observe. They wait for the reply's end, so they never hold a stream."""
+        called = list(self._history)
+        for call in calls:
+            conditions = self._conditions(tool_names(call.name, call.toolset), blocking=False)
+            if conditions and call.type == "tool_use":
+                for name, reason in verdicts(conditions, self._facts(call.input, called)):
+                    problem = f"A rule that only observes would deny this call to {quoted(call.name)}."
+                    self._note("denied-call", call, f"{problem} {reason}", name)
+            if not call.denied:
+                called += _as_called(call.name, call.toolset or call.server)
 
-    def _note(self, rule: str, call: Call, problem: str) -> None:
+    def _facts(self, text: bytes, called: Sequence[str]) -> Facts:
+        return Facts(text, called, self._policy.team, self._policy.user)
+
+    def _note(
+        self, rule: str, call: Call, problem: str, name: str | None = None, *, blocked: bool = False
+    ) -> None:
         place, tool = ("reply", "content", call.index), shortened(call.name)
-        self.findings.append(Finding(rule, "reject" if call.denied else "observe", place, problem, tool=tool))
+        self.findings.append(
+            Finding(rule, "reject" if blocked else "observe", place, problem, tool=tool, name=name)
+        )
 
 
 def judge_calls(calls: Iterable[Call], policy: Policy, called: Sequence[str] = ()) -> list[Finding]:
@@ -133,6 +122,7 @@ def judge_calls(calls: Iterable[Call], policy: Policy, called: Sequence[str] = (
     judge = CallJudge(policy, called)
     for call in calls:
         judge.judge(msgspec.structs.replace(call, denied=False))
+    judge.observe(judge.calls)
     return judge.findings
 
 

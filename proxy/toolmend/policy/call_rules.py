@@ -1,0 +1,73 @@
+"""What the rules of `deny_calls` make of one call."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+
+from toolmend.policy.conditions import Condition, ConditionFailed
+from toolmend.wire.request import replace_lone_surrogates
+
+MAX_INPUT_BYTES = 4 * 1024 * 1024
+TOO_LARGE = "Its input is too large to be checked."
+
+_ARGUMENTS = msgspec.json.Decoder(dict[str, Any])
+_NUL = re.compile(rb"(?<!\\)(?:\\\\)*+\\u0000")
+_LONG_NUMBER = re.compile(rb"\d{19}")
+
+
+class Verdict(NamedTuple):
+    """A rule that holds for a call, or could not be checked."""
+
+    name: str | None
+    reason: str
+
+
+def _cel_number(digits: str) -> int | float:
+    """CEL's integers have 64 bits, and one that does not fit would fail every condition."""
+    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**63 else float(digits)
+
+
+class Facts:
+    """What conditions see of a call. Each is named as in CEL, and worked out when it is first read."""
+
+    def __init__(self, text: bytes, called: Sequence[str], team: str | None, user: str | None) -> None:
+        self._text = text
+        self.too_large = len(text) > MAX_INPUT_BYTES
+        self.called = list(called)
+        self.team = team or ""
+        self.user = user or ""
+
+    @cached_property
+    def input(self) -> dict[str, Any]:
+        # The CEL library ends a string at a NUL, so a condition would not see what follows one.
+        if b"\\u0000" in self._text and _NUL.search(self._text):
+            raise ConditionFailed("the input holds a NUL character")
+        try:
+            text = replace_lone_surrogates(self._text)[0] or b"{}"
+            arguments = _ARGUMENTS.decode(text)
+            return json.loads(text, parse_int=_cel_number) if _LONG_NUMBER.search(text) else arguments
+        except (ValueError, RecursionError):
+            raise ConditionFailed("the input is not a whole JSON object") from None
+
+
+def verdicts(conditions: Iterable[Condition], facts: Facts) -> Iterator[Verdict]:
+    """In the policy's order."""
+    for condition in conditions:
+        if reason := TOO_LARGE if facts.too_large else _reason(condition, facts):
+            yield Verdict(condition.name, reason)
+
+
+def _reason(condition: Condition, facts: Facts) -> str | None:
+    try:
+        # An input that is cut short fails every condition, even one that does not read it.
+        holds = condition.holds({name: getattr(facts, name) for name in ("input", *condition.reads)})
+    except Exception as error:
+        why = error if isinstance(error, ConditionFailed) else f"it raised {type(error).__name__}"
+        return f"A condition could not be checked, because {why}. {condition.reason}".rstrip()
+    return (condition.reason or "A condition in `deny_calls` holds for it.") if holds else None

@@ -1,0 +1,65 @@
+"""What is valid in a policy, and still unlikely to do what its author meant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from toolmend.policy.snapshot import Policy
+from toolmend.rules.base import quoted
+from toolmend.wire.server_tools import RESULT_TYPES
+
+_PERMISSION_RULE = re.compile(r"[\w*-]+\(.*")  # as in Claude Code's settings
+# A tool's name has letters, digits, `_` and `-`. A toolset's member has a dot too, and a glob `*?[]!`.
+_FOREIGN = re.compile(r"[^\w.*?\[\]!-]|^!|^\.\*|\.\*.*\.\*")
+
+
+def warnings(policy: Policy) -> list[str]:
+    teams = [policy.for_team(name) for name in (None, *policy.file.teams)]
+    found = [
+        *_server_tools(teams),
+        *_rules_on_replies(teams),
+        *_names_of_no_tool(teams),
+        *_teams_without_keys(policy),
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _server_tools(teams: list[Policy]) -> Iterator[str]:
+    for name in RESULT_TYPES:
+        if any(
+            team.tools.permits(name) and rule.tools.cover(name) for team in teams for rule in team.conditions
+        ):
+            yield f"A glob in deny_calls covers the server tool {name}, which only `tools.deny` can stop."
+
+
+def _rules_on_replies(teams: list[Policy]) -> Iterator[str]:
+    for team in teams:
+        for rule, action in team.actions.items():
+            if action == "reject" and rule.check_call:
+                yield (
+                    f"The rule {rule.name} looks at replies, so it only reports. "
+                    "To block a call, use `deny_calls`."
+                )
+
+
+def _names_of_no_tool(teams: list[Policy]) -> Iterator[str]:
+    for team in teams:
+        lists = (team.tools.denied, *team.tools.allowed, *(rule.tools for rule in team.conditions))
+        for glob in (glob for each in lists for glob in each.globs):
+            if _PERMISSION_RULE.fullmatch(glob):
+                yield (
+                    f"Warning: {quoted(glob)} matches no tool. Write {quoted(glob.partition('(')[0])} "
+                    "for the whole tool, or a rule in `deny_calls` to judge its arguments."
+                )
+            elif _FOREIGN.search(glob):
+                yield (
+                    f"Warning: {quoted(glob)} is unlikely to match a tool. Names are globs, such as `bash` "
+                    "or `drop_*`, and not regular expressions."
+                )
+
+
+def _teams_without_keys(policy: Policy) -> Iterator[str]:
+    for name, team in policy.file.teams.items():
+        if all("<" in key for key in team.keys):
+            yield f"The team {name} has no key yet; make one with `toolmend keys new`."

@@ -1,0 +1,86 @@
+"""Named rules, rules that only observe, and who is calling."""
+
+import json
+
+import pytest
+
+from tests.support.policies import call, policy, request
+from tests.support.upstream import message
+from toolmend import review
+from toolmend.engine.gate.calls import judge_reply
+from toolmend.policy.loading import PolicyError
+from toolmend.policy.warnings import warnings
+
+
+def rule(name, when="true", **keys):
+    return {"name": name, "tools": ["deploy"], "when": when, **keys}
+
+
+def rules(*listed, **keys):
+    return policy(tools={"deny_calls": listed}, **keys)
+
+
+def judged(chosen, *calls):
+    reply = json.dumps(message(*calls or [call("deploy")])).encode()
+    return [(each.name, each.action) for each in judge_reply(reply, chosen)]
+
+
+def test_the_first_rule_that_blocks_is_named_and_so_is_every_one_that_observes():
+    watching = [rule("a", action="observe"), rule("b", "false", action="observe")]
+    chosen = rules(*watching, rule("c"), rule("d"), rule("e", action="observe"))
+    assert judged(chosen) == [("c", "reject"), ("a", "observe"), ("e", "observe")]
+
+
+def test_a_rule_that_observes_blocks_nothing_even_when_it_fails():
+    assert judged(rules(rule("a", "input.missing", action="observe"))) == [("a", "observe")]
+
+
+def test_a_rule_that_observes_sees_the_calls_that_were_not_blocked():
+    chosen = rules(rule("a", "has(input.bad)"), rule("again", '"deploy" in called', action="observe"))
+    assert judged(chosen, call("deploy", bad=1), call("deploy")) == [("a", "reject")]
+    assert judged(chosen, call("deploy"), call("deploy")) == [("again", "observe")]
+
+
+def test_rules_that_only_observe_restrict_nothing():
+    chosen = rules(rule("a", '"x" in called', action="observe"))
+    thread = request(thread={"type": "continue", "previous_message_id": "msg_1"})
+    assert not chosen.restricts and review(thread, chosen).refusal is None
+    assert review(thread, rules(rule("a"))).refusal
+
+
+def test_conditions_see_the_team_and_the_user():
+    chosen = rules(rule("a", 'team != "sre" && user != "ana"'), teams={"sre": {}, "web": {}})
+    assert judged(chosen.for_team("sre")) == judged(chosen.for_team("web").for_user("ana")) == []
+    assert judged(chosen.for_team("web")) == judged(chosen.for_user("bo")) == [("a", "reject")]
+    assert judged(rules(rule("a", 'team == "" && user == ""'))) == [("a", "reject")]
+
+
+def test_a_field_or_a_loop_may_have_the_name_of_a_variable():
+    chosen = rules(rule("a", 'input.team.exists(user, user == "ana")'))
+    assert chosen.conditions[0].reads == ("input",)
+    assert judged(chosen.for_user("bo"), call("deploy", team=["ana"])) == [("a", "reject")]
+
+
+@pytest.mark.parametrize(("names", "why"), [(["a", "a"], "earlier rule"), (["a\nb"], "a name is")])
+def test_a_name_is_plain_and_its_own(names, why):
+    with pytest.raises(PolicyError, match=why):
+        rules(*map(rule, names))
+
+
+def test_the_limit_on_loops_is_named():
+    chosen = rules(rule("a", "input.ids.exists(id, id < 0)"))
+    assert judged(chosen, call("deploy", ids=list(range(9_999)))) == []
+    reply = json.dumps(message(call("deploy", ids=list(range(11_000))))).encode()
+    assert "limit of 10,000 items" in judge_reply(reply, chosen)[0].problem
+
+
+@pytest.mark.parametrize("name", ["Bash(*)", "Bash(rm:*)", "^bash$", "bash|sh", ".*sql.*", "drop_.+", "{a}"])
+def test_a_name_that_can_match_no_tool_is_warned_of(name):
+    in_rule = {"deny_calls": [{"tools": [name], "when": "true"}]}
+    for tools in ({"deny": [name]}, {"allow": [name]}, in_rule):
+        for chosen in (policy(tools=tools), policy(teams={"a": {"tools": tools}})):
+            assert any(name in each for each in warnings(chosen))
+
+
+def test_a_glob_is_not():
+    assert not warnings(policy(tools={"deny": ["drop_*", "browser.*", "mcp__a-b__?", "[!a-c]x", "*.drop"]}))
