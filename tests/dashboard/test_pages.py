@@ -71,7 +71,7 @@ def follow(page, name):
 
 def test_the_demo_shows_every_diagnosis_that_needs_no_waiting(page, site):
     found = {each["kind"] for each in site[1].report()["diagnoses"]}
-    assert found == {each.name for each in DIAGNOSES} - {"cache-expired", "cache-unexplained"}
+    assert found == {each.name for each in DIAGNOSES} - {"failing-tool", "cache-expired", "cache-unexplained"}
     follow(page, "Diagnoses")
     for kind in found:
         expect(page.get_by_role("link", name=CATALOGUE[kind].summary.replace("`", "")).first).to_be_visible()

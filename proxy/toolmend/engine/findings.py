@@ -33,7 +33,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def message(self) -> str:
-        return with_cure(self.rule, self.problem)
+        return with_cure(self.rule, self.action, self.problem)
 
     def under(self, prefix: Path) -> Finding:
         """The same, for a request that is part of a batch."""
@@ -57,10 +57,12 @@ class Review:
         return cls(request.body if edited is None else edited, edited is not None, findings)
 
 
-def with_cure(name: str, problem: str) -> str:
+def with_cure(name: str, action: Done, problem: str) -> str:
     """A control's problem has its cure in it already."""
     rule = RULES.get(name)
-    return f"{problem} {rule.cure}" if rule else problem
+    if rule is None or (rule.invited and action == "fix"):
+        return problem
+    return f"{problem} {rule.cure}"
 
 
 def finding(rule: Rule, action: Done, fault: Fault, prefix: Path = ()) -> Finding:

@@ -27,6 +27,7 @@ from toolmend.exchange.reviewing import Expected, not_read, review
 from toolmend.exchange.routes import read_route
 from toolmend.exchange.services import Services
 from toolmend.exchange.watch import Interrupted, Watch
+from toolmend.telemetry.describe import describe_refusal
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.metrics import OPEN_STREAMS
 from toolmend.telemetry.record import Outcome
@@ -224,7 +225,8 @@ class Exchange:
         self.record.outcome = outcome
         if refusal is None:
             return
-        self.record.error_type, request_id = refusal.type, self.record.request_id
+        describe_refusal(self.record, refusal)
+        request_id = self.record.request_id
         with contextlib.suppress(TimeoutError, OSError):
             async with asyncio.timeout(_LAST_WORD_SECONDS):
                 if not self._client.status:

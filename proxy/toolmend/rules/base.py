@@ -29,6 +29,15 @@ class Kind(enum.Enum):
     ADVICE = "The API decides, or it is advice. Reported and forwarded by default."
 
 
+class Harm(enum.Enum):
+    """What a problem costs, worst first."""
+
+    FAILURE = "Requests that fail"
+    HISTORY = "Faulty histories"
+    TOOL = "Failing or unsafe tools"
+    WASTE = "Wasted money"
+
+
 class Fault(NamedTuple):
     """One place where a rule applies."""
 
@@ -80,6 +89,7 @@ class ErrorKind(Entry):
 class Symptom(Entry):
     """A diagnosis: what comparing an exchange with the one before it can show."""
 
+    harm: Harm = Harm.WASTE
     severity: int = 1  # 3 can end a conversation; 2 wastes calls or tokens; 1 is worth knowing
 
 
@@ -87,6 +97,7 @@ class Symptom(Entry):
 class Rule(Entry):
     kind: Kind
     repair: str = ""  # what toolmend does about it
+    invited: str = ""  # the summary of a repair that the application asks for, and so needs no cure
     example: Mapping[str, Any]  # a request that shows it
     # For a repair that touches one block: it edits the block that a fault is at. The planner makes the rest.
     fix: Callable[[Piece, Context], None] | None = None

@@ -1,4 +1,4 @@
-"""Every name that toolmend can print: rules, policy controls, diagnoses and kinds of API error."""
+"""Every name that toolmend can print: rules, policy controls, diagnoses, API errors and other failures."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from toolmend.rules.base import Entry, Rule
 from toolmend.rules.controls import CONTROLS
 from toolmend.rules.diagnoses import DIAGNOSES
 from toolmend.rules.error_kinds import ERROR_KINDS
+from toolmend.rules.failures import FAILURES
 
 # Each rule's module, in the order in which findings are reported and one block's fixes are made.
 _MODULES = (
@@ -79,5 +80,6 @@ SECTIONS: dict[str, tuple[Entry, ...]] = {
     "Policy controls": CONTROLS,
     "Diagnoses": DIAGNOSES,
     "Kinds of API error": ERROR_KINDS,
+    "Other failures": FAILURES,
 }
 CATALOGUE: dict[str, Entry] = {entry.name: entry for section in SECTIONS.values() for entry in section}

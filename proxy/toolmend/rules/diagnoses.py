@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from toolmend.rules.base import Symptom
+from toolmend.rules.base import Harm, Symptom
 
 DIAGNOSES = (
     Symptom(
@@ -12,6 +12,7 @@ DIAGNOSES = (
         "refuse the request.",
         cure="Put the reply's `content` into the history as it came: every block, in order, with its "
         "signature.",
+        harm=Harm.HISTORY,
         severity=3,
     ),
     Symptom(
@@ -21,6 +22,7 @@ DIAGNOSES = (
         "and later thinking may be refused.",
         cure="Keep `thinking` and `redacted_thinking` blocks, empty ones too. To clear old ones, use "
         "`context_management`.",
+        harm=Harm.HISTORY,
         severity=3,
     ),
     Symptom(
@@ -30,6 +32,15 @@ DIAGNOSES = (
         "moving the model on.",
         cure="Have the result say what to do next, set `is_error` on a failure, and cap the turns. For a "
         'slow job, answer with `status: "running"` so that the model need not poll.',
+        harm=Harm.TOOL,
+        severity=2,
+    ),
+    Symptom(
+        name="failing-tool",
+        summary="A tool often fails",
+        why="At least a fifth of its results were errors. Each costs a turn, and the model may give up.",
+        cure="Mend the tool, or have its description and its error text say how to call it.",
+        harm=Harm.TOOL,
         severity=2,
     ),
     Symptom(
@@ -145,6 +156,7 @@ DIAGNOSES = (
         cure="If your application writes it, sign it with `toolmend.instruction()`, or list the sentence "
         "under `instructions` in the policy. If it does not, treat it as an injection and find its "
         "source.",
+        harm=Harm.TOOL,
         severity=2,
     ),
 )

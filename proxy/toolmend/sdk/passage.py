@@ -23,6 +23,7 @@ from toolmend.exchange.records import CLIENT_LEFT, enforce, new_record
 from toolmend.exchange.reviewing import Expected, review
 from toolmend.exchange.routes import read_route
 from toolmend.policy.snapshot import Policy
+from toolmend.telemetry.describe import describe_refusal
 from toolmend.telemetry.log import logged_fields
 from toolmend.telemetry.record import Outcome
 from toolmend.wire.errors import Refusal
@@ -79,7 +80,8 @@ class Passage:
         """The answer that the proxy would give, so that the SDK raises its usual exception."""
         cut = isinstance(refusal, UpstreamCut | UncheckableReply)
         status, headers, body = refusal.response(self.record.request_id)
-        self.record.status, self.record.error_type = status, refusal.type
+        self.record.status = status
+        describe_refusal(self.record, refusal)
         self.end("upstream_cut" if cut else "refused")
         request = httpx2.Request(self._method, self._request.url)
         return httpx2.Response(
@@ -126,7 +128,7 @@ class Passage:
     def last_word(self, refusal: Refusal) -> bytes:
         """Ends a stream that cannot go on. Raises where no event can say so."""
         assert self._delivery is not None
-        self.record.error_type = refusal.type
+        describe_refusal(self.record, refusal)
         self.end("upstream_cut")
         last_word = self._delivery.last_word(refusal, self.record.request_id)
         if last_word is None:

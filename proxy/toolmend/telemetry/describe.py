@@ -16,7 +16,9 @@ from toolmend.telemetry.fingerprint import Fingerprint
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Held, Record, RecordedFinding, ToolCall, ToolResult
 from toolmend.telemetry.shapes import Repair, outline
+from toolmend.telemetry.wording import wording
 from toolmend.wire.blocks import Block, Standing, id_text
+from toolmend.wire.errors import Refusal
 from toolmend.wire.pairing import best_first
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
@@ -142,10 +144,17 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
         held.reply, held.arguments = body, [call.input for call in reply.calls]
     if reply.error:
         record.error_type = _name(reply.error.get("type"))
+        record.reason = wording(str(reply.error.get("message") or "")) or None
         if record.status == 400:
             details = reply.error.get("details")
             code = _name(details.get("error_code")) if isinstance(details, dict) else None
             record.error_kind = kind_of_error(str(reply.error.get("message")), code)
+
+
+def describe_refusal(record: Record, refusal: Refusal) -> None:
+    record.error_type = refusal.type
+    if not any(each.action == "reject" for each in record.findings):  # which would say the same
+        record.reason = refusal.message.removeprefix("toolmend: ")
 
 
 def add_findings(record: Record, findings: list[Finding]) -> None:

@@ -42,7 +42,7 @@ class RecordedFinding(msgspec.Struct, frozen=True, omit_defaults=True, gc=False)
 
     @property
     def message(self) -> str:
-        return with_cure(self.rule, self.problem)
+        return with_cure(self.rule, self.action, self.problem)
 
 
 class ToolCall(msgspec.Struct, omit_defaults=True, gc=False):
@@ -129,6 +129,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     traceparent: str | None = None
     crashes: list[str] = []
     # For the audit store alone:
+    reason: str | None = None  # our own error, or the wording of the API's with all content taken out
     previous: str | None = None  # the exchange that this one continues
     resent: bool = False  # an earlier exchange had these results answered already
     diagnoses: list[Diagnosis] = []
@@ -152,7 +153,7 @@ class Record(msgspec.Struct, omit_defaults=True):
         )
 
 
-NOT_LOGGED = ("previous", "resent", "diagnoses", "repair", "fingerprint", "held")
+NOT_LOGGED = ("reason", "previous", "resent", "diagnoses", "repair", "fingerprint", "held")
 
 
 class Sink(Protocol):

@@ -83,6 +83,7 @@ RULE = Rule(
     "and refuses them or asks the user to confirm.",
     repair="Text that the application provably wrote moves to a text block after the results, or to a "
     "system message. Any other is only reported.",
+    invited="A declared instruction was moved out of a tool result.",
     cure="If your application wrote it, sign it with `toolmend.instruction()`, or list the exact sentence "
     "under `text:` in the policy's `instructions`.",
     example=ex.request(

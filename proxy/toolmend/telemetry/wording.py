@@ -1,0 +1,88 @@
+"""The wording of an API error, less all that could have come from the request.
+
+What is left is the same for each time that a fault happens, so refusals of no known kind group by it.
+"""
+
+from __future__ import annotations
+
+import re
+
+GAP = "…"
+_LONGEST_READ = 1000
+_LONGEST_WORDING = 200
+
+# fmt: off
+_FIELDS = frozenset({
+    "messages", "content", "system", "tools", "tool_choice", "custom", "name", "description", "input",
+    "input_schema", "input_examples", "type", "text", "image", "document", "source", "data", "media_type",
+    "tool_use", "tool_result", "tool_use_id", "is_error", "server_tool_use", "tool_reference", "id", "role",
+    "user", "assistant", "thinking", "redacted_thinking", "signature", "budget_tokens", "cache_control",
+    "ttl", "citations", "model", "max_tokens", "temperature", "top_p", "top_k", "stop_sequences", "stream",
+    "metadata", "user_id", "output_config", "format", "schema", "effort", "strict", "defer_loading",
+    "context_management", "container", "mcp_servers", "thread", "fallbacks", "requests", "params", "file_id",
+    "service_tier", "base64", "url", "anthropic-beta", "anthropic-version", "anthropic_version", "x-api-key",
+    "api", "json", "mcp", "pdf", "http", "https",
+})
+# Words that errors are made of. They stay even where the request has them too.
+_COMMON = frozenset({
+    "a", "accepted", "after", "all", "allowed", "an", "and", "any", "are", "array", "as", "at", "available",
+    "be", "been", "before", "between", "block", "blocks", "both", "but", "by", "can", "cannot", "contain",
+    "could", "do", "does", "each", "empty", "enabled", "error", "exceed", "exceeded", "exceeds", "expected",
+    "extra", "failed", "field", "first", "for", "found", "from", "got", "has", "have", "if", "in", "inputs",
+    "invalid", "is", "it", "large", "last", "least", "limit", "list", "long", "many", "match", "maximum",
+    "may", "message", "minimum", "missing", "more", "most", "must", "no", "not", "number", "object", "of",
+    "on", "one", "only", "or", "parameter", "permitted", "please", "request", "required", "requires", "same",
+    "set", "should", "string", "support", "supported", "than", "that", "the", "this", "to", "tokens", "too",
+    "tool", "unexpected", "unknown", "unsupported", "use", "used", "valid", "value", "was", "were", "when",
+    "with", "without", "yet", "you", "your",
+})
+# fmt: on
+# Below these, the keys are the application's own.
+_OWN_KEYS = ("input", "input_schema", "input_examples", "schema", "metadata")
+
+_PLACE = re.compile(r"([\w.\[\]-]+): ")
+_QUOTED_WORD = re.compile(r"""(?<!\w)([`'"])([\w.-]*)\1(?=$|[\s,.;:)])""")
+# Content can hold quotes and brackets itself, so a span runs to the last one that could close it.
+_SPAN = re.compile(r"""(?<!\w)([`'"])(?:.*\1|.*)|[“‘«{\[(<](?:.*[”’»}\])>]|.*)""")  # noqa: RUF001
+# What follows is the offending value.
+_ECHO = re.compile(r"(:\s|=|\b(?:got|received|found|saw|given)\s(?!in\b|for\b|without\b)).*")
+_WORD = re.compile(r"[^\s,;]*[^\s,;.:!?]")
+_PLAIN = re.compile(r"[a-z]{1,20}(?:['-][a-z]{1,20})?")
+_GAPS = re.compile(rf"{GAP}(?:[\s,]*(?:(?:or|and) )?{GAP})+")
+
+
+def _place(path: str) -> str:
+    """Such as `messages.N.content.N`."""
+    steps: list[str] = []
+    for step in re.findall(r"[\w-]+", path):
+        if steps and steps[-1] in _OWN_KEYS:
+            return ".".join([*steps, GAP])
+        steps.append("N" if step.isdecimal() else step if step in _FIELDS else GAP)
+    return ".".join(steps)
+
+
+def _unquoted(text: str) -> str:
+    return _SPAN.sub(GAP, _QUOTED_WORD.sub(lambda word: word[2] if word[2] in _FIELDS else GAP, text))
+
+
+def wording(message: str, request: bytes = b"") -> str:
+    """An error can repeat content without quoting it, so an uncommon word that `request` has goes too."""
+    text = " ".join(message[:_LONGEST_READ].split())
+    place = _PLACE.match(text)
+    is_label = place and place[1].lower() not in _FIELDS and "." not in place[1]
+    opening = f"{GAP if is_label else _place(place[1].lower())}: " if place else ""
+    text = _ECHO.sub(lambda echo: echo[1] + GAP, _unquoted(text[place.end() if place else 0 :]))
+
+    def kept(found: re.Match[str]) -> str:
+        word = found[0]
+        if word.lower() in _COMMON or word.lower() in _FIELDS:
+            return word
+        if re.fullmatch(r"[\d.]+", word):
+            return "N"
+        if word.partition(".")[0] in _FIELDS:
+            return _place(word)
+        opens_sentence = not found.start() or text.endswith(". ", 0, found.start())
+        is_plain = _PLAIN.fullmatch(word[0].lower() + word[1:] if opens_sentence else word)
+        return word if is_plain and word.encode() not in request else GAP
+
+    return (opening + _GAPS.sub(GAP, _WORD.sub(kept, text)))[:_LONGEST_WORDING]

@@ -1,0 +1,31 @@
+import pytest
+
+from toolmend.telemetry.wording import wording
+
+
+@pytest.mark.parametrize(
+    ("message", "left"),
+    [
+        (
+            "messages.12.content.3: `tool_use` blocks may not follow a hologram block",
+            "messages.N.content.N: tool_use blocks may not follow a hologram block",
+        ),
+        ("Tool 'fetch_payroll' uses 4096 widgets, over 12.", "Tool … uses N widgets, over N."),
+        ("Value 'it's ana's 'big' plan' is unreadable", "Value … is unreadable"),
+        ('Text "never closed and private', "Text …"),
+        ('Bad block {"text": "a} secret"} here', "Bad block … here"),
+        ("Unexpected value: my private plan", "Unexpected value: …"),
+        ("Expected a list, got my private plan", "Expected a list, got …"),
+        ("No seat for Ana Silva, ana@corp.example or toolu_01AB", "No seat for …"),
+        ("tools.3.input_schema.properties.salary: too deep", "tools.N.input_schema.…: too deep"),
+        ("messages.0.salary: too deep", "messages.N.…: too deep"),
+        ("Could not fetch https://corp.example/a?b 秘密", "Could not fetch …"),
+    ],
+)
+def test_only_the_wording_is_left(message, left):
+    assert wording(message) == left
+
+
+def test_plain_words_that_the_request_has_go_too():
+    request = b'{"messages":[{"role":"user","content":"is the project bluebird allowed?"}]}'
+    assert wording("The phrase project bluebird is not allowed", request) == "The phrase … is not allowed"
