@@ -38,6 +38,20 @@ class Harm(enum.Enum):
     WASTE = "Wasted money"
 
 
+class Reads(enum.Enum):
+    """How much of the history a rule's check and repair depend on. The engine leaves out old rounds that it
+    has reviewed before, as far as every rule in force allows. Any rule may read what is outside `messages`,
+    except that a fault in a round may not depend on `system`."""
+
+    TOOLS = "No message: only `tools` and the other top-level fields."
+    ROUND = "For each fault, its own round and the rounds that pairing ties to it."
+    LANDMARKS = (
+        "The last two rounds, and any round with a cache marker, a `status`, citations switched on, "
+        "or a block other than text, thinking, a call, a result, an image or a document."
+    )
+    REQUEST = "All of it. While such a rule is in force, every request is reviewed whole."
+
+
 class Fault(NamedTuple):
     """One place where a rule applies."""
 
@@ -96,6 +110,7 @@ class Symptom(Entry):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rule(Entry):
     kind: Kind
+    reads: Reads = Reads.REQUEST
     repair: str = ""  # what toolmend does about it
     invited: str = ""  # the summary of a repair that the application asks for, and so needs no cure
     example: Mapping[str, Any]  # a request that shows it

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolmend.rules.base import Context, Fault, Kind, Rule
+from toolmend.rules.base import Context, Fault, Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
 from toolmend.wire.blocks import EXCLUSIVE
 
@@ -19,6 +19,7 @@ def check(context: Context) -> Iterator[Fault]:
 RULE = Rule(
     name="mixed-result-content",
     kind=Kind.REPAIR,
+    reads=Reads.ROUND,
     summary="A result holds `tool_reference` or `search_result` blocks beside other content.",
     why="A result with either kind of block may hold that kind only.",
     repair="The other content follows the results, in a `document` titled as tool output.",

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolmend.rules.base import Context, Fault, Kind, Rule
+from toolmend.rules.base import Context, Fault, Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
 
 
@@ -15,6 +15,7 @@ def check(context: Context) -> Iterator[Fault]:
 RULE = Rule(
     name="result-content-type",
     kind=Kind.REPAIR,
+    reads=Reads.ROUND,
     summary="A result's content is an object, a number or a list of plain values.",
     why="The API takes a string or a list of content blocks, and the SDKs send anything else unchecked.",
     repair="The value becomes JSON text.",

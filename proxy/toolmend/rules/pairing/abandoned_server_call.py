@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolmend.rules.base import Context, Fault, Kind, Rule, quoted
+from toolmend.rules.base import Context, Fault, Kind, Reads, Rule, quoted
 from toolmend.rules.helpers import examples as ex
 from toolmend.wire.blocks import Standing
 from toolmend.wire.server_tools import RESULT_TYPES
@@ -26,6 +26,7 @@ def check(context: Context) -> Iterator[Fault]:
 RULE = Rule(
     name="abandoned-server-call",
     kind=Kind.REPAIR,
+    reads=Reads.ROUND,
     summary="A new prompt follows a paused turn whose server call is still open.",
     why="After `pause_turn` the API expects the same history back, so that it can finish the call.",
     repair="The call is closed with that tool's own `unavailable` error. For a server tool whose result "

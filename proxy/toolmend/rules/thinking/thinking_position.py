@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolmend.rules.base import Context, Fault, Kind, Rule
+from toolmend.rules.base import Context, Fault, Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
 
 
@@ -25,6 +25,7 @@ def check(context: Context) -> Iterator[Fault]:
 RULE = Rule(
     name="thinking-position",
     kind=Kind.ADVICE,
+    reads=Reads.ROUND,
     summary="A thinking block is in a user message, or ends an assistant turn.",
     why="A reply was cut off while the model was thinking, what followed was filtered out, or the reply was "
     "stored under the wrong role.",

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from toolmend.rules.base import Context, Fault, Kind, Rule
+from toolmend.rules.base import Context, Fault, Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
 
 _LONGEST_EMPTY = len(b"null")
@@ -22,6 +22,7 @@ def check(context: Context) -> Iterator[Fault]:
 RULE = Rule(
     name="unsigned-thinking",
     kind=Kind.ADVICE,
+    reads=Reads.ROUND,
     summary="A thinking block has no signature.",
     why="The API verifies every thinking block. The signature is lost when a stream's `signature_delta` is "
     "ignored, and absent when the reasoning came from another provider.",

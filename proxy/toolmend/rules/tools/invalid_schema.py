@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from toolmend.rules.base import Fault, Kind, Rule, quoted
+from toolmend.rules.base import Fault, Kind, Reads, Rule, quoted
 from toolmend.rules.helpers import examples as ex
 from toolmend.rules.helpers.schemas import (
     Schema,
@@ -79,6 +79,7 @@ def check(tools: Tools) -> Iterator[Fault]:
 RULE = Rule(
     name="invalid-schema",
     kind=Kind.ADVICE,
+    reads=Reads.TOOLS,
     summary="A tool's `input_schema` is missing, or is not one that the API takes.",
     why="Schemas made for OpenAPI or an older draft differ in small ways, such as `required: true` on a "
     "property or a list under `items`. One bad tool fails the whole request.",

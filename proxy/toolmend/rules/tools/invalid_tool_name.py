@@ -3,7 +3,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from toolmend.rules.base import Fault, Kind, Rule, quoted
+from toolmend.rules.base import Fault, Kind, Reads, Rule, quoted
 from toolmend.rules.helpers import examples as ex
 from toolmend.rules.helpers.schemas import advice_on_tools, custom_tools
 from toolmend.wire.tools import Tools
@@ -26,6 +26,7 @@ def check(tools: Tools) -> Iterator[Fault]:
 RULE = Rule(
     name="invalid-tool-name",
     kind=Kind.ADVICE,
+    reads=Reads.TOOLS,
     summary="A tool's name is missing, too long or holds a forbidden character.",
     why="Names from MCP servers and OpenAPI files often hold dots, slashes or spaces, which the API refuses.",
     cure=f"Use 1 to {_LONGEST} ASCII letters, digits, `_` and `-`.",
