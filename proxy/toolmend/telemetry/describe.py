@@ -145,10 +145,11 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
     if reply.error:
         record.error_type = _name(reply.error.get("type"))
         record.reason = wording(str(reply.error.get("message") or "")) or None
-        if record.status == 400:
-            details = reply.error.get("details")
-            code = _name(details.get("error_code")) if isinstance(details, dict) else None
-            record.error_kind = kind_of_error(str(reply.error.get("message")), code)
+    if record.status in (400, 413) and record.outcome == "upstream_error":
+        error = reply.error or {}
+        details = error.get("details")
+        code = _name(details.get("error_code")) if isinstance(details, dict) else None
+        record.error_kind = kind_of_error(str(error.get("message")), code, record.status)
 
 
 def describe_refusal(record: Record, refusal: Refusal) -> None:

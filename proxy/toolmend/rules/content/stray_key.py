@@ -7,6 +7,11 @@ from toolmend.rules.helpers import examples as ex
 from toolmend.wire.blocks import ABSENT, Block
 from toolmend.wire.piece import Piece
 
+_AS_THE_API_NAMES_THEM = (
+    *("text.id", "image.id", "tool_result.id", "tool_result.name", ".index", ".partial_json"),
+    *(".parsed_output", ".annotations", "._meta", ".provider_specific_fields"),
+)
+
 
 def stray_keys(block: Block) -> list[str]:
     """Only keys known to come from frameworks: any other may be a new feature of the API."""
@@ -64,7 +69,7 @@ RULE = Rule(
     "`parsed_output`, `annotations`, `_meta`, `provider_specific_fields` and, on a result, `name`.",
     repair="Those keys are removed. Any other unknown key passes, since it may be a new feature.",
     cure="Convert the framework's blocks to the API's before you send them.",
-    api_errors=("Extra inputs are not permitted",),
+    api_errors=tuple(f"{key}: Extra inputs" for key in _AS_THE_API_NAMES_THEM),
     example=ex.request(ex.assistant(ex.call()), ex.user(ex.result(content=[ex.text("18 °C", id="lc_7f3")]))),
     check=check,
     fix=fix,
