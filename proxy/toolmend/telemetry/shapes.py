@@ -1,17 +1,31 @@
-"""The outline of a repair: the blocks of the turns concerned, before and after, without their content."""
+"""The outline of a repair: the blocks of the turns concerned, before and after, without their content.
+
+The two sides are compared whole, and only then cut to size.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
 import msgspec
 
+from toolmend.engine.findings import Finding
 from toolmend.engine.review import RequestReview
-from toolmend.wire.blocks import Block, id_text
+from toolmend.rules.content import lone_surrogate
+from toolmend.telemetry.block_diff import BlockDiff, edited_keys
+from toolmend.wire.blocks import Block, Message, id_text
 from toolmend.wire.request import Request
 
+T = TypeVar("T")
+
 _MAX_TURNS = 2
-_MAX_MESSAGES = 12
-_MAX_BLOCKS = 16
+_MAX_MESSAGES = 24
+_MAX_BLOCKS = 24
 _MAX_LABEL = 64
+_BLOCK_DEPTH = 4  # as in messages.3.content.0
+# A block moves at most into the next turn, and that turn is then drawn too.
+_MARGIN = range(-2, 3)
 
 
 class BlockShape(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -21,68 +35,131 @@ class BlockShape(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     size: int = 0
     error: bool = False
     cached: bool = False
+    skipped: int = 0  # blocks left out just ahead of it
+    change: str = ""  # "added", "removed", "moved" or "edited"
+    keys: tuple[str, ...] = ()  # those that were edited
 
 
 class MessageShape(msgspec.Struct, omit_defaults=True, gc=False):
     index: int
     role: str
     blocks: list[BlockShape]
-    more: int = 0  # blocks left out
+    more: int = 0  # blocks left out at its end
 
 
 class Repair(msgspec.Struct, omit_defaults=True, gc=False):
     before: list[MessageShape] = []
-    after: list[MessageShape] = []  # empty if the request was not changed
+    after: list[MessageShape] = []
     tools_removed: list[str] = []
+    compared: bool = False  # not if the request was refused, or the record is older than `change`
 
 
-def _block(block: Block) -> BlockShape:
+def _shape(block: Block, skipped: int, change: str, keys: tuple[str, ...]) -> BlockShape:
     name = (block.call or block).name
+    content = block.content or block.input or block.source
     return BlockShape(
         block.type[:_MAX_LABEL],
         name[:_MAX_LABEL] if isinstance(name, str) else "",
         id_text(block.id or block.tool_use_id)[:_MAX_LABEL],
-        len(block.text) if isinstance(block.text, str) else len(block.content) or len(block.input),
+        len(block.text) if isinstance(block.text, str) else len(content),
         block.failed,
         block.cache_control is not None,
+        skipped,
+        change,
+        keys,
     )
 
 
-def _messages(request: Request, turns: set[int]) -> list[MessageShape]:
-    rounds = [each for each in request.history.rounds if each.number in turns]
-    indexes = sorted(
-        {message.index for each in rounds for message in (*each.assistant_turn, *each.user_turn)}
-    )
-    return [
-        MessageShape(
-            index,
-            (message := request.fields.messages[index]).role[:_MAX_LABEL],
-            [_block(block) for block in message.blocks[:_MAX_BLOCKS]],
-            max(0, len(message.blocks) - _MAX_BLOCKS),
-        )
-        for index in indexes[-_MAX_MESSAGES:]
-    ]
+def _most_telling(items: Sequence[T], limit: int, tells: Callable[[T], bool]) -> list[int]:
+    """Their positions, in order."""
+    if len(items) <= limit:
+        return list(range(len(items)))
+    return sorted(sorted(range(len(items)), key=lambda position: not tells(items[position]))[:limit])
+
+
+class _Marks:
+    """What became of each block, on either side."""
+
+    def __init__(self, diff: BlockDiff | None, faulty: list[Finding]) -> None:
+        self._diff = diff
+        self._faulty = {each.place[:_BLOCK_DEPTH] for each in faulty}
+        # These were mended as the request was read, so both sides look the same.
+        self._mended = {each.place[:_BLOCK_DEPTH] for each in faulty if each.rule == lone_surrogate.RULE.name}
+
+    def of(self, block: Block, *, sent: bool) -> tuple[str, tuple[str, ...]]:
+        if self._diff is None:
+            return "", ()
+        old, new = (block, self._diff.became.get(block)) if sent else (self._diff.was.get(block), block)
+        if old is None or new is None:
+            return "removed" if sent else "added", ()
+        keys = edited_keys(old, new) or (("a character",) if old.path in self._mended else ())
+        return "moved" if old in self._diff.moved else "edited" if keys else "", keys
+
+    def draw(self, messages: list[Message], *, sent: bool) -> list[MessageShape]:
+        marks = {block: self.of(block, sent=sent) for message in messages for block in message.blocks}
+
+        def tells(block: Block) -> bool:
+            return bool(marks[block][0]) or (sent and block.path in self._faulty)
+
+        drawn = []
+        for place in _most_telling(messages, _MAX_MESSAGES, lambda each: any(map(tells, each.blocks))):
+            message, shapes, done = messages[place], [], 0
+            for position in _most_telling(message.blocks, _MAX_BLOCKS, tells):
+                block = message.blocks[position]
+                shapes.append(_shape(block, position - done, *marks[block]))
+                done = position + 1
+            more = len(message.blocks) - done
+            drawn.append(MessageShape(message.index, message.role[:_MAX_LABEL], shapes, more))
+        return drawn
+
+
+def _messages(request: Request, turns: set[int]) -> list[Message]:
+    rounds = request.history.rounds
+    chosen = (rounds[number] for number in turns if 0 <= number < len(rounds))
+    indexes = {message.index for each in chosen for message in (*each.assistant_turn, *each.user_turn)}
+    return [request.fields.messages[index] for index in sorted(indexes)]
+
+
+def _faulty_turns(request: Request, faulty: list[Finding]) -> set[int]:
+    places = (each.place for each in faulty)
+    indexes = {place[1] for place in places if place[:1] == ("messages",) and len(place) > 1}
+    turns: set[int] = set()
+    for each in reversed(request.history.rounds) if indexes else ():
+        if any(message.index in indexes for message in (*each.assistant_turn, *each.user_turn)):
+            turns.add(each.number)
+            if len(turns) == _MAX_TURNS:
+                break
+    return turns
+
+
+def _compare(request: Request, forwarded: Request, turns: set[int], faulty: list[Finding]) -> Repair:
+    aligned = len(forwarded.history.rounds) == len(request.history.rounds)
+    if aligned:
+        near = {number + step for number in turns for step in _MARGIN}
+        diff = BlockDiff(_messages(request, near), _messages(forwarded, near), aligned=True)
+    else:  # turns were joined or parted, so only the whole history shows which is which
+        diff = BlockDiff(request.fields.messages, forwarded.fields.messages, aligned=False)
+    sent = _messages(request, turns)
+    reached = {diff.became[block].round for each in sent for block in each.blocks if block in diff.became}
+    marks = _Marks(diff, faulty)
+    before = marks.draw(sent, sent=True)
+    after = marks.draw(_messages(forwarded, reached | turns if aligned else reached), sent=False)
+    changed = any(block.change for message in (*before, *after) for block in message.blocks)
+    return Repair(before, after, compared=True) if changed or len(before) != len(after) else Repair()
 
 
 def outline(review: RequestReview) -> Repair | None:
     """The latest turns that were repaired or refused."""
     request, forwarded = review.request, review.forwarded
-    places = (each.place for each in review.findings if each.action != "observe")
-    indexes = {place[1] for place in places if place[:1] == ("messages",) and len(place) > 1}
+    faulty = [each for each in review.findings if each.action != "observe"]
     repair = Repair()
-    if indexes:
-        rounds = request.history.rounds
-        touched = [
-            each.number
-            for each in rounds
-            if any(message.index in indexes for message in (*each.assistant_turn, *each.user_turn))
-        ]
-        turns = set(touched[-_MAX_TURNS:])
-        if len(forwarded.history.rounds) != len(rounds):  # turns were joined or parted
-            turns |= {number + step for number in turns for step in (-1, 1)}
-        repair.before = _messages(request, turns)
-        repair.after = _messages(forwarded, turns) if review.changed else []
+    if turns := _faulty_turns(request, faulty):
+        if review.changed:
+            repair = _compare(request, forwarded, turns, faulty)
+        else:
+            repair.before = _Marks(None, faulty).draw(_messages(request, turns), sent=True)
     if forwarded.tools is not request.tools:
-        removed = [name[:_MAX_LABEL] for name in request.tools.by_name if name not in forwarded.tools.by_name]
-        repair.tools_removed = removed[:_MAX_BLOCKS]
+        denied = {each.tool for each in review.findings if each.action == "fix"}
+        removed = [name for name in request.tools.by_name if name not in forwarded.tools.by_name]
+        repair.tools_removed = [name[:_MAX_LABEL] for name in removed if name in denied][:_MAX_BLOCKS]
     return repair if repair.before or repair.tools_removed else None

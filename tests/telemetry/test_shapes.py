@@ -1,0 +1,90 @@
+"""The picture of a repair, held against the two bodies as plain JSON."""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from tests.properties.test_promises import DEFAULT, OPTED_IN, TOKEN, blocks_of
+from tests.support.audit import call, record, request, result
+from tests.support.histories import Conversation
+from toolmend import review
+
+TEXT = {"type": "text", "text": "Here they are."}
+
+
+def drawn(messages, body):
+    """Each shape, with the block of the body that it stands for."""
+    for message in messages:
+        blocks = [block for _, block in blocks_of({"messages": [body["messages"][message.index]]})]
+        position = -1
+        for shape in message.blocks:
+            position += 1 + shape.skipped
+            assert shape.type == blocks[position].get("type", "")
+            yield shape, blocks[position]
+
+
+def text(block):
+    return json.dumps(block, sort_keys=True)
+
+
+def identity(shape, block):
+    return shape.type, shape.id, *TOKEN.findall(text(block))
+
+
+def changes(messages):
+    return [(shape.type, shape.change) for message in messages for shape in message.blocks if shape.change]
+
+
+def test_every_mark_is_true_of_the_bodies():
+    seen = Counter()
+    for seed in range(400):
+        chance = random.Random(seed)
+        sent, rules = Conversation(chance).damage(chance.randint(1, 4)).request, (DEFAULT, OPTED_IN)[seed % 2]
+        picture = record(sent, rules=rules).repair
+        if not (picture and picture.after):
+            continue
+        forwarded = json.loads(review(sent, rules).body)
+        old, new = (Counter(text(block) for _, block in blocks_of(each)) for each in (sent, forwarded))
+        before, after = list(drawn(picture.before, sent)), list(drawn(picture.after, forwarded))
+        for shapes, own, other in ((before, old, new), (after, new, old)):
+            for shape, block in shapes:
+                seen[shape.change] += 1
+                if shape.change in ("added", "removed") or shape.keys:
+                    assert own[text(block)] > other[text(block)], (seed, shape)
+                else:
+                    assert other[text(block)], (seed, shape)
+        gone = {identity(*each) for each in before if each[0].change == "removed"}
+        come = {identity(*each) for each in after if each[0].change == "added"}
+        assert not gone & come, seed
+    assert min(seen[change] for change in ("", "added", "removed", "moved", "edited")) > 30
+
+
+def test_two_turns_of_six_split_results_only_move():
+    body = request()
+    for _ in range(2):
+        calls = [call() for _ in range(6)]
+        body["messages"].append({"role": "assistant", "content": calls})
+        body["messages"] += [{"role": "user", "content": [result(each)]} for each in calls]
+    picture = record(body).repair
+    assert changes(picture.before) == changes(picture.after) == [("tool_result", "moved")] * 10
+
+
+@pytest.mark.parametrize("count", [1, 16, 100])
+def test_text_ahead_of_any_number_of_results_is_the_one_move(count):
+    calls = [call() for _ in range(count)]
+    picture = record(request("Hi.", calls, [TEXT, *map(result, calls)])).repair
+    assert changes(picture.before) == changes(picture.after) == [("text", "moved")]
+
+
+def test_an_orphan_and_an_invented_result_are_not_one_block():
+    picture = record(request("Hi.", [call()], [result(call())])).repair
+    assert changes(picture.before) == [("tool_result", "removed")]
+    assert sorted(changes(picture.after)) == [("document", "added"), ("tool_result", "added")]
+
+
+def test_an_edit_names_its_keys():
+    asked = call() | {"id": "functions.lookup:0"}
+    picture = record(request("Hi.", [asked], [result(asked)])).repair
+    assert [shape.keys for each in picture.after for shape in each.blocks] == [("id",), ("tool_use_id",)]
