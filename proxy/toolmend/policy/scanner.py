@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from toolmend.policy.secret_kinds import BUILT_IN, placeholder
-from toolmend.wire.strings import origins, replaced, string_bounds, unescape
+from toolmend.policy.secret_kinds import KINDS, SecretKind, placeholder
+from toolmend.policy.secrets import aws_secrets, private_keys
+from toolmend.policy.secrets.nearby import JsonString, neighbours
+from toolmend.wire.strings import Span, origins, replaced, string_bounds, unescape
 
 # A tool's output is often JSON in a string, and that JSON can hold more.
 _ESCAPE_LEVELS = 4
@@ -56,15 +58,47 @@ def redacted(document: bytes, secrets: Iterable[Secret]) -> bytes:
     return replaced(document, ((start, end, placeholder(kind)) for start, end, kind in secrets))
 
 
+def _joined(secrets: list[Secret]) -> list[Secret]:
+    joined: list[Secret] = []
+    for secret in sorted(secrets):
+        if joined and secret.start < joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=max(secret.end, joined[-1].end))
+        else:
+            joined.append(secret)
+    return joined
+
+
+def _spans(source: str, text: bytes, built_in: SecretKind | None) -> Iterator[Span]:
+    if built_in and built_in.find:
+        yield from built_in.find(text)
+        return
+    pattern = compile_pattern(source)
+    position = 0
+    while position < len(text) and (match := pattern.search(text, position)):
+        start, end = match.span(pattern.groups if built_in else 0)
+        position = max(end, position + 1)  # what ends one secret may begin the next
+        yield start, end
+
+
+def _across_strings(document: bytes, bounds: list[int], number: int) -> Iterator[Secret]:
+    """The secrets in other strings that this one gives away."""
+    if string := JsonString.at(document, bounds, number):
+        for span in private_keys.across_strings(string, neighbours(document, bounds, number)):
+            yield Secret(*span, private_keys.KIND)
+        after, before = (neighbours(document, bounds, number, back=back) for back in (False, True))
+        for span in aws_secrets.across_strings(string, after, before):
+            yield Secret(*span, aws_secrets.KIND)
+
+
 class Scanner:
     def __init__(self, own: Iterable[tuple[str, str]]) -> None:
         """`own` is the operator's names and patterns."""
         self._own = list(own)
-        self._patterns = [*((name, kind.pattern) for name, kind in BUILT_IN.items()), *self._own]
+        self._patterns = [*((kind.name, kind.pattern) for kind in KINDS), *self._own]
 
     @cached_property
     def _hints(self) -> Any:
-        return _any_of([_NEEDLESS_ESCAPE, *(kind.hint for kind in BUILT_IN.values())])
+        return _any_of([_NEEDLESS_ESCAPE, *(kind.hint for kind in KINDS)])
 
     @cached_property
     def _set(self) -> Any:
@@ -106,7 +140,8 @@ class Scanner:
             base = bounds[2 * number] + 1
             inside = self.in_string(document[base : bounds[2 * number + 1]])
             found += [Secret(base + start, base + end, kind) for start, end, kind in inside]
-        return found
+            found += _across_strings(document, bounds, number)
+        return _joined(found)
 
     def _own_suspects(self, document: bytes, bounds: list[int]) -> Iterator[int]:
         """An operator's pattern has no hint, so every string is decoded, and all are searched as one text."""
@@ -135,13 +170,7 @@ class Scanner:
             found += self._in_text(levels.pop())
             origin = origins(levels[-1], {offset for secret in found for offset in secret[:2]})
             found = [Secret(origin[start], origin[end], kind) for start, end, kind in set(found)]
-        joined: list[Secret] = []
-        for secret in sorted(found):
-            if joined and secret.start < joined[-1].end:
-                joined[-1] = joined[-1]._replace(end=max(secret.end, joined[-1].end))
-            else:
-                joined.append(secret)
-        return joined
+        return _joined(found)
 
     def _in_text(self, text: bytes) -> Iterator[Secret]:
         matching = self._set.Match(text)
@@ -151,12 +180,7 @@ class Scanner:
         taken = [match.span() for match in self._placeholders.finditer(text)]
         for number in matching:
             kind, source = self._patterns[number]
-            pattern = compile_pattern(source)
-            group = pattern.groups if number < len(BUILT_IN) else 0
-            position = 0
-            while position < len(text) and (match := pattern.search(text, position)):
-                start, end = match.span(group)
-                position = max(end, position + 1)  # what ends one secret may begin the next
+            for start, end in _spans(source, text, KINDS[number] if number < len(KINDS) else None):
                 before = bisect_right(taken, (start, len(text)))
                 if start < end and not (before and end <= taken[before - 1][1]):
                     yield Secret(start, end, kind)

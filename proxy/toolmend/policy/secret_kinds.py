@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
+
+from toolmend.policy.secrets import aws_secrets, private_keys
+from toolmend.wire.strings import Span
+from toolmend.wire.tokens import TOKENS, Token, placeholder_text
 
 
 class SecretKind(NamedTuple):
+    name: str
     pattern: str  # RE2, on decoded text. If it has a group, only that is the secret.
     # What any match leaves in the JSON as sent, unless a letter, digit, `-`, `_` or `.` is escaped.
     hint: str
+    # Where the pattern only says that a text is worth reading: the secrets in that text.
+    find: Callable[[bytes], Iterable[Span]] | None = None
 
 
 # An underscore, a percent-escape and a terminal's colour code all end a word too.
@@ -16,41 +25,29 @@ _START = r"(?:\b|_|%[0-9a-fA-F]{2}|\[[0-9;]*[mK])"
 _END = r"(?:\b|_)"
 
 
-def _token(prefix: str, rest: str, end: str = "") -> SecretKind:
-    return SecretKind(f"{_START}({prefix}{rest}){end}", prefix)
+def _token(name: str, token: Token) -> SecretKind:
+    return SecretKind(name, f"{_START}({token.pattern}){_END if token.ends_word else ''}", token.hint)
 
 
-_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-_BETWEEN_LINES = r"(?:\s|\\+[nr]|[#>]|\d+(?:[\t:|]|→))*"  # a file is often shown with line numbers
-# A body stops at the next `--`, so many headers with no end are still read once. A key may be cut short.
-_KEY_BODY = rf"(?:[^-\"'`](?:[^-]|-[^-])*-----END {_LABEL}|(?:{_BETWEEN_LINES}[A-Za-z0-9+/=]{{16,}})+)"
+def _encoded_header(label: str) -> str:
+    """How a key file starts once all of it is base64, as in a Kubernetes secret or a kubeconfig."""
+    header = f"-----BEGIN {label}PRIVATE KEY".encode()
+    return b64encode(header[: len(header) // 3 * 3]).decode()
 
-BUILT_IN = {
-    "private-key": SecretKind(f"-----BEGIN {_LABEL}{_KEY_BODY}", "-----BEGIN"),
-    "aws-access-key": _token("A[KS]IA[A-Z0-9]{8}", "[A-Z0-9]{8}", _END),
-    "aws-secret-key": SecretKind(
-        r"(?i:secret_?access_?key|aws_?secret_?key)[\s\"'\\:=>]{1,12}([A-Za-z0-9/+]{40,})",
-        "(?i:secret_?access_?key|aws_?secret_?key)",
-    ),
-    "azure-storage-key": SecretKind(r"AccountKey=([A-Za-z0-9/+]{86}==)", "AccountKey"),
-    "google-api-key": _token("AIza", r"[\w-]{35,}"),
-    "google-oauth-token": _token(r"ya29\.", r"[\w.-]{30,}"),
-    "anthropic-key": _token("sk-ant-", r"[\w-]{20,}"),
-    "openai-key": SecretKind(
-        _START + r"(sk-(?:(?:proj|svcacct|admin)-[\w-]{40,}|[A-Za-z0-9]{20}T3BlbkFJ[A-Za-z0-9]{20}))",
-        "sk-(?:proj|svcacct|admin)-|T3BlbkFJ",
-    ),
-    "github-token": _token("(?:gh[pousr]_|github_pat_)", r"\w{36,}"),
-    "gitlab-token": _token("glpat-", r"[\w-]{20,}"),
-    "slack-token": _token("(?:xox[abeprs]|xapp)-[0-9]", r"[A-Za-z0-9-]{10,}"),
-    "stripe-key": _token("[sr]k_live_", r"[A-Za-z0-9]{16,}"),
-    "npm-token": _token("npm_[A-Za-z0-9]{12}", "[A-Za-z0-9]{24}", _END),
-    "pypi-token": _token("pypi-AgE", r"[\w-]{50,}"),
-    "hugging-face-token": _token("hf_[A-Za-z]{12}", "[A-Za-z]{22}", _END),
-    "jwt": SecretKind(_START + r"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,})", r"\.eyJ"),
-    "toolmend-key": _token("tmk_", r"[\w-]{43}"),
-}
+
+_ENCODED_KEY = "|".join(map(_encoded_header, ("", "RSA ", "EC ", "DSA ", "OPENSSH ", "ENCRYPTED ", "PGP ")))
+_AWS_NAME = "(?i:secret_?access_?key|aws_?secret_?key)"
+
+KINDS = (
+    SecretKind(private_keys.KIND, private_keys.MARKER, r"PRIVATE(?: |\\+u0020)KEY", private_keys.in_text),
+    SecretKind(private_keys.KIND, f"(?:{_ENCODED_KEY})[A-Za-z0-9+/]{{40,}}={{0,2}}", "LS0tLS1CRUdJTi"),
+    SecretKind(aws_secrets.KIND, _AWS_NAME + r"[\s\"'\\:=>]{1,12}([A-Za-z0-9/+]{40,})", _AWS_NAME),
+    SecretKind(aws_secrets.KIND, aws_secrets.ANCHOR, aws_secrets.ANCHOR, aws_secrets.in_text),
+    SecretKind("azure-storage-key", r"AccountKey=([A-Za-z0-9/+]{86}==)", "AccountKey"),
+    *(_token(name, token) for name, token in TOKENS.items()),
+)
+BUILT_IN = tuple(dict.fromkeys(kind.name for kind in KINDS))
 
 
 def placeholder(name: str) -> bytes:
-    return f"[REDACTED:{name}]".encode()
+    return placeholder_text(name).encode()

@@ -21,6 +21,7 @@ _CONTENT_FIELDS = ("messages", "system", "tools")
 # These are addressed to the API: credentials for MCP servers, and tokens and ids that it issued.
 _API_FIELDS = ("mcp_servers", "resumption", "fallback_credit_token", "thread", "container", "diagnostics")
 _SEALED_BLOCKS = {*THINKING, "web_search_tool_result"}
+_SCHEMA_DATA = ("default", "const", "enum", "examples")
 _IDENTIFIERS = frozenset(
     [
         "type",
@@ -51,10 +52,17 @@ def _member(request: Request, path: Path) -> bytes:
         return b""  # the path ran through a repeated key
 
 
+def _in_schema(path: Path, key: str | None) -> bool:
+    """There, a `name` or an `id` is the application's own. A property's name cannot hold a placeholder."""
+    if not ("input_schema" in path or path[:3] == ("output_config", "format", "schema")):
+        return False
+    return key not in (None, "type") or any(keyword in path for keyword in _SCHEMA_DATA)
+
+
 def _exempt(request: Request, path: Path, key: str | None) -> bool:
     if path[:1] and path[0] in _API_FIELDS:
         return True
-    free = path[:1] == ("metadata",) or path[2:3] == ("input_examples",)
+    free = path[:1] == ("metadata",) or "input_examples" in path or _in_schema(path, key)
     match path:
         case ("messages", int(number), "content", int(index), *rest):
             messages = request.fields.messages
