@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from toolmend.policy.snapshot import Policy
+from toolmend.policy.snapshot import Policy, orders_in
 from toolmend.rules.content import instruction_in_result
 from toolmend.wire.splice import Path, dotted
 
 
 def _settings(value: Any, path: Path = ()) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value:  # an empty one shows, as it can set a default aside
         for key, inner in value.items():
             yield from _settings(inner, (*path, key))
     else:
@@ -26,6 +26,10 @@ def changed_settings(old: Policy, new: Policy) -> list[str]:
     before, after = (dict.fromkeys(_settings(msgspec.to_builtins(each.file))) for each in (old, new))
     changes = [("-", *each) for each in before if each not in after]
     changes += [("+", *each) for each in after if each not in before]
+    for key, was in orders_in(old.file).items():
+        now = orders_in(new.file)[key]
+        if [name for name in was if name in now] != [name for name in now if name in was]:
+            changes += [("-", f"the order of {key}", ", ".join(was)), ("+", f"the order of {key}", ", ".join(now))]
     return [f"{sign} {key}: {value}" for sign, key, value in sorted(changes, key=lambda change: change[1])]
 
 
@@ -49,21 +53,26 @@ def _edits(policy: Policy) -> dict[str, object]:
     return edits
 
 
+def _moves(old: dict[str, str], new: dict[str, str]) -> set[tuple[str | None, str | None]]:
+    return {(old.get(each), new.get(each)) for each in old | new if old.get(each) != new.get(each)}
+
+
 def changed_history(old: Policy, new: Policy) -> dict[str, list[str]]:
     """For each group of callers whose forwarded history can change, the edits that differ."""
-    owners = [
-        {key.lower(): name for name, team in each.file.teams.items() for key in team.keys}
-        for each in (old, new)
-    ]
-    # Callers go by key, and a key can join a team, leave one or move.
-    moves = {(owners[0].get(key), owners[1].get(key)) for key in owners[0] | owners[1]}
-    moves |= {(name, name) for name in old.file.teams if name in new.file.teams}
+    # Callers go by key or group, and either can join a team, leave one or move.
+    moves = {
+        "keys": _moves(old.members.teams_of_keys(), new.members.teams_of_keys()),
+        # A token in no team is refused, so it has no history.
+        "groups": {move for move in _moves(old.members.teams_of_groups(), new.members.teams_of_groups()) if all(move)},
+    }
+    staying = [None, *sorted(name for name in old.file.teams if name in new.file.teams)]
+    callers = {f"team {name}" if name else "callers in no team": (name, name) for name in staying}
+    for what, pairs in moves.items():
+        for was, now in sorted(pairs, key=str):
+            callers[f"{what} that move from {was or 'no team'} to {now or 'no team'}"] = (was, now)
     changed = {}
-    for was, now in [(None, None), *sorted(moves, key=str)]:
+    for who, (was, now) in callers.items():
         before, after = _edits(old.for_team(was)), _edits(new.for_team(now))
         if differing := [edit for edit in before | after if before.get(edit) != after.get(edit)]:
-            who = f"team {now}" if now else "callers in no team"
-            changed[
-                who if was == now else f"keys that move from {was or 'no team'} to {now or 'no team'}"
-            ] = differing
+            changed[who] = differing
     return changed

@@ -23,6 +23,7 @@ MAX_EXPANDED = 8 * MAX_BYTES
 _UNSEEN = {"\t": "it has a tab; use spaces", "\xa0": "it has a no-break space; use a plain one"}
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
+_AMOUNT = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE]-[0-9]+)?")
 
 
 class PolicyError(ValueError):
@@ -32,6 +33,12 @@ class PolicyError(ValueError):
 def unknown(kind: str, name: str, known: Collection[str]) -> str:
     nearest = difflib.get_close_matches(name[:100].lower(), known, 1, 0)[0]
     return f"unknown {kind} {quoted(name)}; the nearest known {kind} is `{nearest}`"
+
+
+def _member_for(node: yaml.Node, union: types.UnionType) -> types.Type:
+    """A value may have a long form, which is a mapping. An optional one is left out, not written as null."""
+    long_forms = [each for each in union.types if isinstance(each, types.StructType)]
+    return long_forms[0] if long_forms and isinstance(node, yaml.MappingNode) else union.types[0]
 
 
 class Document(Generic[T]):
@@ -78,8 +85,7 @@ class Document(Generic[T]):
     def _read(self, node: yaml.Node, kind: types.Type, path: Path) -> Any:
         self._count(node)
         while isinstance(kind, types.Metadata | types.UnionType):
-            # The only unions are optional values, and those are left out rather than written as null.
-            kind = kind.type if isinstance(kind, types.Metadata) else kind.types[0]
+            kind = kind.type if isinstance(kind, types.Metadata) else _member_for(node, kind)
         if isinstance(kind, types.StructType):
             return self._struct(node, kind, path)
         anything = isinstance(kind, types.AnyType)
@@ -166,6 +172,10 @@ class Document(Generic[T]):
             if not (digits.isascii() and digits.isdecimal() and len(digits) <= 15):
                 self.fail(path, f"expected a whole number of up to 15 digits, not {quoted(text)}")
             return int(digits)
+        if isinstance(kind, types.FloatType):
+            if not _AMOUNT.fullmatch(text.replace("_", "")):
+                self.fail(path, f"expected a plain amount below a billion, such as 12.50, not {quoted(text)}")
+            return float(text.replace("_", ""))
         choices = {str(each).lower(): each for each in getattr(kind, "values", (True, False))}
         if text.lower() not in choices:
             self.fail(path, f"expected {' or '.join(f'`{each}`' for each in choices)}, not {quoted(text)}")

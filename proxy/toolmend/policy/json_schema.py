@@ -21,7 +21,7 @@ def json_schema() -> str:
         "properties": {name: {"$ref": "#/$defs/Action"} for name in sorted(RULES)},
     }
     definitions["Action"] = action
-    for owner in (root, definitions["Team"]):
+    for owner in (root, definitions["Team"], definitions["TeamSettings"]):
         owner["properties"]["rules"] = {"$ref": "#/$defs/Rules"}
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}
     return json.dumps(schema, indent=1) + "\n"

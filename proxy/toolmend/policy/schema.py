@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta
@@ -17,6 +17,7 @@ OnSecret: TypeAlias = Literal["redact", "reject", "observe", "off"]
 # A name with a space, a comma or curly quotes in it would match nothing, and so deny nothing.
 Globs: TypeAlias = tuple[Annotated[str, Meta(pattern="^[^\\s,;'\"\u2018-\u201f\u200b-\u200f]+$")], ...]
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**15)]
+Dollars: TypeAlias = Annotated[float, Meta(ge=0, le=10**9)]
 
 
 class Invalid(ValueError):
@@ -63,11 +64,53 @@ class Routes(Section, frozen=True):
     deny: Globs = ()
 
 
-class Limits(Section, frozen=True):
-    """For each team. Callers in no team share one allowance."""
+class Allowance(Section, frozen=True):
+    """Days and months begin at midnight UTC. Dollars are US dollars."""
 
     requests_per_minute: Count | None = None
     tokens_per_day: Count | None = None
+    dollars_per_day: Dollars | None = None
+    dollars_per_month: Dollars | None = None
+
+
+class Limits(Allowance, frozen=True):
+    """For each team. Callers in no team share one allowance."""
+
+    per_user: Annotated[Allowance, Meta(description="For each user known by a token or a key.")] = Allowance()
+
+
+class Price(Section, frozen=True):
+    """US dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Annotated[Dollars, Meta(description="By default, 0.1 times `input`.")] | None = None
+    cache_write: Annotated[Dollars, Meta(description="For 5 minutes; 1.25 times `input`.")] | None = None
+
+
+class Oidc(Section, frozen=True):
+    """The company's identity provider, whose tokens name a user and, by their groups, a team."""
+
+    issuer: Annotated[str, Meta(description="As in a token's `iss`. HTTPS, except on loopback.")]
+    audience: Annotated[str, Meta(description="Must be in a token's `aud`.")]
+    user_claim: str = "email"
+    groups_claim: str = "groups"
+
+
+class Identity(Section, frozen=True):
+    """How the person behind a request is known."""
+
+    oidc: Oidc | None = None
+    label_from: Annotated[
+        Globs, Meta(description="Headers, or `metadata.user_id`. A label is unverified and grants nothing.")
+    ] = ()
+
+
+class Key(Section, frozen=True):
+    """A key that belongs to one person."""
+
+    hash: str
+    user: str | None = None
 
 
 class Audit(Section, frozen=True):
@@ -77,7 +120,7 @@ class Audit(Section, frozen=True):
 
 
 class Controls(Section, frozen=True, kw_only=True):
-    """What both the organisation and a team can set."""
+    """One layer of the policy: the organisation's, or what a team adds to it."""
 
     rules: Annotated[dict[str, Action], Meta(description="What to do about each rule's findings.")] = {}
     models: Names = Names()
@@ -89,13 +132,40 @@ class Controls(Section, frozen=True, kw_only=True):
     limits: Limits = Limits()
 
 
-class Team(Controls, frozen=True, kw_only=True):
-    """Callers known by their keys. A team can tighten the organisation's policy, never loosen it."""
+class TeamSettings(Section, frozen=True, kw_only=True):
+    """These can tighten the organisation's policy, never loosen it."""
 
-    keys: Annotated[tuple[str, ...], Meta(description="Hashes from `toolmend keys new`.")] = ()
     mode: Mode | None = None
     instructions: tuple[Source, ...] | None = None
     secrets: OnSecret | None = None
+    # As in `Controls`, but a key that is left out differs from an empty one, which sets the default aside.
+    rules: dict[str, Action] | None = None
+    models: Names | None = None
+    betas: Names | None = None
+    mcp_hosts: Names | None = None
+    routes: Routes | None = None
+    tools: ToolRules | None = None
+    secret_patterns: dict[str, str] | None = None
+    limits: Limits | None = None
+
+    def given(self) -> dict[str, Any]:
+        values = {key: getattr(self, key) for key in TeamSettings.__struct_fields__}
+        return {key: value for key, value in values.items() if value is not None}
+
+    def controls(self) -> Controls:
+        return Controls(**{key: each for key, each in self.given().items() if key in Controls.__struct_fields__})
+
+
+class Team(TeamSettings, frozen=True, kw_only=True):
+    """Callers known by a key or a group. A team can tighten the organisation's policy, never loosen it."""
+
+    keys: Annotated[tuple[str | Key, ...], Meta(description="Hashes from `toolmend keys new`.")] = ()
+    groups: Annotated[
+        tuple[str, ...], Meta(description='A token with one of these is in the team. "*" takes any token.')
+    ] = ()
+
+    def listed_keys(self) -> list[Key]:
+        return [Key(key) if isinstance(key, str) else key for key in self.keys]
 
 
 class PolicyFile(Controls, frozen=True, kw_only=True):
@@ -114,4 +184,14 @@ class PolicyFile(Controls, frozen=True, kw_only=True):
         dict[str, str], Meta(description="The plain name of the model behind each ARN or deployment name.")
     ] = {}
     audit: Audit = Audit()
+    identity: Identity = Identity()
+    prices: Annotated[dict[str, Price], Meta(description="By model or glob, ahead of the built-in list.")] = {}
+    team_defaults: Annotated[
+        TeamSettings, Meta(description="For callers in no team, and each team that does not set the key itself.")
+    ] = TeamSettings()
     teams: dict[str, Team] = {}
+
+    def settings_of(self, team: str | None) -> TeamSettings:
+        """Each key is the team's own or the default, whole."""
+        own = self.teams[team].given() if team else {}
+        return TeamSettings(**self.team_defaults.given() | own)

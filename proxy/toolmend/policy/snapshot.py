@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-import hashlib
-from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 from blake3 import blake3
@@ -12,21 +11,38 @@ from blake3 import blake3
 from toolmend.instructions.proof import Proofs, keys_from_environment
 from toolmend.policy.actions import action_for
 from toolmend.policy.conditions import Condition
-from toolmend.policy.names import NameList, route_patterns
+from toolmend.policy.members import Members, key_hash
+from toolmend.policy.names import NameList, is_glob, route_patterns
+from toolmend.policy.prices import Prices
 from toolmend.policy.scanner import Scanner
-from toolmend.policy.schema import Controls, Done, Limits, PolicyFile, Team
+from toolmend.policy.schema import Allowance, Controls, Done, Limits, PolicyFile
 from toolmend.policy.storage import without_secrets
 from toolmend.rules.base import Rule
 from toolmend.rules.catalogue import RULES
 from toolmend.wire.models import plain_name
 
 
-def key_hash(key: str) -> str:
-    return f"sha256:{hashlib.sha256(key.encode()).hexdigest()}"
+__all__ = ["Policy", "key_hash", "orders_in"]
 
 
-def _lowest(limits: Iterable[int | None]) -> int | None:
-    return min((limit for limit in limits if limit is not None), default=None)
+def orders_in(file: PolicyFile) -> dict[str, list[str]]:
+    """The mappings whose order has a meaning, since the first match is taken."""
+    return {
+        "teams": [name for name, team in file.teams.items() if team.groups],
+        "prices": [glob for glob in file.prices if is_glob(glob)],
+    }
+
+
+def _digest(file: PolicyFile) -> str:
+    order = "\n".join(name for names in orders_in(file).values() for name in names)
+    return blake3(msgspec.json.encode(file, order="deterministic") + order.encode()).hexdigest(8)
+
+
+def _lowest(*allowances: Allowance) -> dict[str, Any]:
+    return {
+        key: min((most for each in allowances if (most := getattr(each, key)) is not None), default=None)
+        for key in Allowance.__struct_fields__
+    }
 
 
 class Policy:
@@ -40,18 +56,12 @@ class Policy:
         self.user: str | None = None
         self._organisation: Policy = _parent or self
         self._teams: dict[str, Policy] = {}
-        self._owners: dict[str, str] = (
-            _parent._owners
-            if _parent
-            else {key.lower(): name for name, team in file.teams.items() for key in team.keys}
-        )
-        self.digest: str = (
-            _parent.digest
-            if _parent
-            else blake3(msgspec.json.encode(file, order="deterministic")).hexdigest(8)
-        )
-        team = file.teams.get(_team) or Team()
-        layers: tuple[Controls, ...] = (file, team)
+        self.members: Members = _parent.members if _parent else Members(file)
+        self.prices: Prices = _parent.prices if _parent else Prices(file.prices, self.model_named)
+        self.digest: str = _parent.digest if _parent else _digest(file)
+        team = file.settings_of(self.team)
+        own = team.controls()
+        layers: tuple[Controls, ...] = (file, own)
 
         self.mode = team.mode or file.mode
         self.enforcing = self.mode != "observe"
@@ -59,7 +69,7 @@ class Policy:
             _parent.proofs.keys if _parent else keys_from_environment(),
             file.instructions if team.instructions is None else team.instructions,
         )
-        chosen = file.rules | team.rules
+        chosen = file.rules | own.rules
         self.actions: dict[Rule, Done] = {
             rule: action
             for rule in RULES.values()
@@ -75,18 +85,21 @@ class Policy:
         self.conditions = [Condition(rule) for layer in layers for rule in layer.tools.deny_calls]
         self.denied_routes = route_patterns(path for layer in layers for path in layer.routes.deny)
         self._open_routes = [route_patterns(file.routes.open or ())]
-        self._open_routes += [] if team.routes.open is None else [route_patterns(team.routes.open)]
+        self._open_routes += [] if own.routes.open is None else [route_patterns(own.routes.open)]
         self.secrets = team.secrets or file.secrets
         self.secret_patterns = [item for layer in layers for item in layer.secret_patterns.items()]
         self.scanner = Scanner(self.secret_patterns)
         self.limits = Limits(
-            _lowest(layer.limits.requests_per_minute for layer in layers),
-            _lowest(layer.limits.tokens_per_day for layer in layers),
+            **_lowest(file.limits, own.limits),
+            per_user=Allowance(**_lowest(file.limits.per_user, own.limits.per_user)),
         )
         self.drops_thinking = file.thinking_mismatch == "drop_block"
         self.audit_content = file.audit.content
 
         self.limited = self.limits != Limits()
+        allowances = (self.limits, self.limits.per_user)
+        self.limits_dollars = any((each.dollars_per_day, each.dollars_per_month) != (None, None) for each in allowances)
+        self.budgeted = self.limits_dollars or any(each.tokens_per_day is not None for each in allowances)
         self.reads_calls = bool(self.tools or self.conditions)
         self.judges_calls = bool(self.tools) or any(condition.blocks for condition in self.conditions)
         self.denies = (
@@ -99,13 +112,17 @@ class Policy:
         self.restricts = self.denies and self.enforcing
 
     def for_team(self, name: str | None) -> Policy:
-        """The policy as that team has tightened it. For no team or an unknown one, the organisation's."""
+        """The policy as that team has tightened it. No team, or an unknown one, gets `team_defaults`."""
         organisation = self._organisation
         if name is None or name not in self.file.teams:
             return organisation
         if name not in organisation._teams:
             organisation._teams[name] = Policy(self.file, organisation, name)
         return organisation._teams[name]
+
+    def for_every_team(self) -> list[Policy]:
+        """That of callers in no team comes first."""
+        return [self.for_team(name) for name in (None, *self.file.teams)]
 
     def for_user(self, user: str | None) -> Policy:
         """The same policy, whose conditions see this user. Give it only one who has been verified."""
@@ -116,7 +133,8 @@ class Policy:
         return personal
 
     def team_of(self, key: str) -> str | None:
-        return self._owners.get(key_hash(key))
+        member = self.members.by_key(key)
+        return member.team if member else None
 
     def model_named(self, model_id: str) -> str:
         """The plain name of a model, by any platform's id for it."""

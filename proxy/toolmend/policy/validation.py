@@ -7,9 +7,10 @@ import re
 from toolmend.policy.actions import STRICTNESS, action_for
 from toolmend.policy.conditions import compile_condition
 from toolmend.policy.document import unknown
+from toolmend.policy.members import validate_identity
 from toolmend.policy.names import route_patterns
 from toolmend.policy.scanner import Scanner, compile_pattern
-from toolmend.policy.schema import Controls, DenyCall, Invalid, Limits, PolicyFile, Team
+from toolmend.policy.schema import Allowance, Controls, DenyCall, Invalid, PolicyFile, TeamSettings
 from toolmend.rules.base import quoted
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.content import instruction_in_result
@@ -17,7 +18,6 @@ from toolmend.wire.server_tools import RESULT_TYPES, family
 from toolmend.wire.splice import Path
 
 _NAME = re.compile(r"\w[\w .-]{0,63}")
-_HASH = re.compile(r"sha256:(?:[0-9a-f]{64}|<[^>]*>)", re.IGNORECASE)  # `<…>` is a blank, and matches no key
 _TEXT_ANCHOR = re.compile(r"(?<!\\)(?:\\\\)*(?:\\[AzC]|\(\?[a-zA-Z]*-[a-zA-Z]*m)")
 _NAME_RULE = "a name is up to 64 letters, digits, spaces, `.`, `_` or `-`"
 
@@ -25,32 +25,29 @@ _NAME_RULE = "a name is up to 64 letters, digits, spaces, `.`, `_` or `-`"
 def validate(file: PolicyFile) -> None:
     """Raises `Invalid`."""
     _controls(file, ())
-    owners: dict[str, str] = {}
-    for name, team in file.teams.items():
-        path: Path = ("teams", name)
+    validate_identity(file)
+    for name in file.teams:
         if not _NAME.fullmatch(name):
-            raise Invalid(path, _NAME_RULE)
-        for index, key in enumerate(team.keys):
-            # The value is never shown: it may be the key itself.
-            if not _HASH.fullmatch(key):
-                raise Invalid(
-                    (*path, "keys", index),
-                    "expected `sha256:` and 64 hex digits, as `toolmend keys new` prints",
-                )
-            if "<" not in key and owners.setdefault(key.lower(), name) != name:
-                raise Invalid((*path, "keys", index), f"the team `{owners[key.lower()]}` has this key too")
-        _controls(team, path)
+            raise Invalid(("teams", name), _NAME_RULE)
+    for path, team in _team_settings(file).items():
+        _controls(team.controls(), path)
         _only_tightens(team, file, path)
     _patterns_are_used(file)
+
+
+def _team_settings(file: PolicyFile) -> dict[Path, TeamSettings]:
+    return {("team_defaults",): file.team_defaults, **{("teams", name): team for name, team in file.teams.items()}}
 
 
 def _patterns_are_used(file: PolicyFile) -> None:
     if file.secrets != "off" or file.audit.content != "none":
         return
     problem = "these do nothing while `secrets` is off; set it to `redact`, `reject` or `observe`"
-    searching = {name for name, team in file.teams.items() if team.secrets not in (None, "off")}
+    searching = {name for name in (None, *file.teams) if file.settings_of(name).secrets not in (None, "off")}
     if file.secret_patterns and not searching:
         raise Invalid(("secret_patterns",), problem)
+    if file.team_defaults.secret_patterns and not searching:
+        raise Invalid(("team_defaults", "secret_patterns"), problem)
     for name, team in file.teams.items():
         if team.secret_patterns and name not in searching:
             raise Invalid(("teams", name, "secret_patterns"), problem)
@@ -117,7 +114,7 @@ def _secret_pattern(name: str, pattern: str, path: Path) -> None:
         raise Invalid(path, r"`\A`, `\z`, `\C` and `(?-m)` are not supported; `^` and `$` match at each line")
 
 
-def _only_tightens(team: Team, file: PolicyFile, path: Path) -> None:
+def _only_tightens(team: TeamSettings, file: PolicyFile, path: Path) -> None:
     """Allow and deny lists need no check: a name must pass the organisation's too."""
 
     def refuse(*place: str | int, theirs: object) -> Invalid:
@@ -127,19 +124,25 @@ def _only_tightens(team: Team, file: PolicyFile, path: Path) -> None:
         if (ours := getattr(team, key)) and STRICTNESS[ours] < STRICTNESS[getattr(file, key)]:
             raise refuse(key, theirs=f"`{getattr(file, key)}`")
     mode = "fix" if file.mode == "observe" else file.mode
-    for name in team.rules:
+    own = team.controls()
+    for name in own.rules:
         theirs = action_for(RULES[name], mode, file.rules)
-        action = action_for(RULES[name], mode, team.rules)
+        action = action_for(RULES[name], mode, own.rules)
         # Moving text out of a result gives it authority, so here `fix` is the loosest action.
         grants = RULES[name] is instruction_in_result.RULE and action == "fix" != theirs
         if grants or STRICTNESS[action] < STRICTNESS[theirs]:
             raise refuse("rules", name, theirs=f"`{theirs}`")
-    for key in Limits.__struct_fields__:
-        ours, most = getattr(team.limits, key), getattr(file.limits, key)
-        if None not in (ours, most) and ours > most:
-            raise refuse("limits", key, theirs=most)
+    allowances: dict[Path, tuple[Allowance, Allowance]] = {
+        ("limits",): (own.limits, file.limits),
+        ("limits", "per_user"): (own.limits.per_user, file.limits.per_user),
+    }
+    for place, (asked, ceiling) in allowances.items():
+        for key in Allowance.__struct_fields__:
+            ours, most = getattr(asked, key), getattr(ceiling, key)
+            if None not in (ours, most) and ours > most:
+                raise refuse(*place, key, theirs=f"{most:.15g}; a limit in `team_defaults` can be raised")
     opened = route_patterns(file.routes.open or ())
-    for index, route in enumerate(team.routes.open or ()):
+    for index, route in enumerate(own.routes.open or ()):
         if not opened.cover(route):
             raise refuse("routes", "open", index, theirs="not opened this route")
     for index, source in enumerate(team.instructions or ()):

@@ -1,33 +1,84 @@
-"""How many tokens a reply cost."""
+"""What a reply used, read from its `usage`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolmend.wire.reply import Reply
 
 BYTES_PER_TOKEN = 4
 
-_COUNTED = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _DELTA_FRAMING = 115  # the bytes of a delta event round its text
+_IN_THE_TOTALS = ("message", "fallback_message")
+
+
+class Tokens(NamedTuple):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0  # for five minutes
+    cache_write_1h: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return sum(self) - self.output
+
+
+def _count(counts: object, key: str) -> int:
+    count = counts.get(key) if isinstance(counts, dict) else None
+    return count if type(count) is int and 0 < count < 2**31 else 0
+
+
+def _tokens(usage: Mapping[str, Any]) -> Tokens:
+    by_lifetime = usage.get("cache_creation")
+    for_an_hour = _count(by_lifetime, "ephemeral_1h_input_tokens")
+    # A stream's last event updates the total and not its parts.
+    written = _count(usage, "cache_creation_input_tokens") - for_an_hour
+    return Tokens(
+        _count(usage, "input_tokens"),
+        _count(usage, "output_tokens"),
+        _count(usage, "cache_read_input_tokens"),
+        max(written, _count(by_lifetime, "ephemeral_5m_input_tokens")),
+        for_an_hour,
+    )
+
+
+def passes(usage: Mapping[str, Any]) -> list[tuple[str | None, Tokens]]:
+    """Each run of a model, with that model if `usage` names it.
+
+    `iterations` has work that the totals leave out: a compaction, an advisor's, a model's that declined.
+    """
+    totals = _tokens(usage)
+    iterations = usage.get("iterations")
+    if not isinstance(iterations, list):
+        return [(None, totals)]
+    counted: list[tuple[str | None, Tokens]] = []
+    extra: list[tuple[str | None, Tokens]] = []
+    for each in iterations:
+        if isinstance(each, dict):
+            model = each["model"] if isinstance(each.get("model"), str) else None
+            (counted if each.get("type") in _IN_THE_TOTALS else extra).append((model, _tokens(each)))
+    complete = counted and sum(sum(tokens) for _, tokens in counted) >= sum(totals)
+    return (counted if complete else [(None, totals)]) + extra
+
+
+def web_searches(usage: Mapping[str, Any]) -> int:
+    return _count(usage.get("server_tool_use"), "web_search_requests")
 
 
 def tokens_in(usage: Mapping[str, Any]) -> int:
-    """`iterations` has work that the totals leave out, such as a compaction or an advisor's."""
+    return sum(sum(tokens) for _, tokens in passes(usage))
 
-    def total(counts: object) -> int:
-        return sum(
-            n for key in _COUNTED if isinstance(counts, Mapping) and isinstance(n := counts.get(key), int)
-        )
 
-    iterations = usage.get("iterations")
-    return max(total(usage), sum(map(total, iterations)) if isinstance(iterations, list) else 0)
+def usage_of(reply: Reply) -> dict[str, Any]:
+    """A stream that was cut never gave its final count, so its output is estimated from what came."""
+    if reply.stop_reason is not None or not reply.usage:
+        return reply.usage
+    text = reply.delta_bytes - reply.deltas * _DELTA_FRAMING
+    unreported = max(reply.deltas, text // BYTES_PER_TOKEN)
+    return {**reply.usage, "output_tokens": _count(reply.usage, "output_tokens") + unreported}
 
 
 def tokens_of(reply: Reply) -> int:
-    """A stream that was cut never gave its final count, so its output is estimated from what came."""
-    if reply.stop_reason is not None:
-        return tokens_in(reply.usage)
-    text = reply.delta_bytes - reply.deltas * _DELTA_FRAMING
-    return tokens_in(reply.usage) + max(reply.deltas, text // BYTES_PER_TOKEN)
+    return tokens_in(usage_of(reply))
