@@ -93,7 +93,9 @@ class Exchange:
             raise Refusal(502, "This proxy's upstream leads back to itself. Point --upstream at the API.")
         headers.add("via", services.via)
         caller = identify(headers, self._policy, services.upstream_key)
-        self.record.team, self._policy = caller.team, self._policy.for_team(caller.team)
+        self.record.team, self._policy = caller.team, self._policy.for_team(caller.team).for_user(caller.user)
+        if caller.user:
+            self.record.user, self.record.user_verified, self.record.user_from = caller.user, True, None
         enforce(self.record, 403, list(check_access(self._route, headers, caller, self._policy)))
         return services.forwarder.destination(self._route, headers, caller, self._policy)
 

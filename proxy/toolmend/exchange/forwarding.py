@@ -8,8 +8,9 @@ from typing import NamedTuple
 import httpx
 from multidict import CIMultiDict
 
-from toolmend.exchange.identity import CREDENTIAL_HEADERS, Caller, credential_in
+from toolmend.exchange.identity import Caller, credential_in
 from toolmend.exchange.routes import Route
+from toolmend.policy.members import CREDENTIAL_HEADERS
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import Settings
 from toolmend.upstreams.bodies import SentOnce, Upload

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from multidict import CIMultiDict
 
+from toolmend.policy.members import CREDENTIAL_HEADERS
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import SetupError
 from toolmend.wire.errors import Refusal
 
 _KEY_VARIABLE = "TOOLMEND_UPSTREAM_KEY"
-# boto3 sends no bearer token over plain HTTP, so its team key comes as a session token.
-CREDENTIAL_HEADERS = ("x-api-key", "authorization", "api-key", "x-amz-security-token")
 
 
 class Caller(NamedTuple):
     team: str | None = None
     shares_workspace: bool = False  # it goes upstream under the organisation's key
     key: str = ""  # the credential by which we know it
+    user: str | None = None  # verified, by a token or by a key of their own
 
 
 def upstream_key() -> str:
@@ -40,7 +40,7 @@ def identify(headers: CIMultiDict[str], policy: Policy, shared_key: str) -> Call
     if not (strict or policy.file.teams):
         return Caller()
     keys = [credential_in(name, value) for name in CREDENTIAL_HEADERS for value in headers.getall(name, ())]
-    known = {team: key for key in keys if key and (team := policy.team_of(key))}
+    known = {member: key for key in keys if key and (member := policy.members.by_key(key))}
     if len(known) > 1:
         raise Refusal(401, "[unknown-key] headers: The request has the keys of two teams. Send one.")
     if not known:
@@ -49,5 +49,5 @@ def identify(headers: CIMultiDict[str], policy: Policy, shared_key: str) -> Call
                 401, "[unknown-key] headers: No team has this key. Ask for one from whoever runs the proxy."
             )
         return Caller()
-    team, key = known.popitem()
-    return Caller(team, bool(shared_key), key)
+    member, key = known.popitem()
+    return Caller(member.team, bool(shared_key), key, member.user)

@@ -14,7 +14,6 @@ from prometheus_client import Counter
 from toolmend import extras
 from toolmend.engine.findings import Finding
 from toolmend.policy.loading import PolicyError
-from toolmend.policy.schema import Limits
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import Settings, SetupError
 from toolmend.telemetry.log import get_log
@@ -65,7 +64,7 @@ class Limiter:
 
     def check(self, policy: Policy) -> None:
         """Raises `PolicyError` if this proxy could not keep the policy's limits."""
-        limited = any(each.limits != Limits() for each in (policy.file, *policy.file.teams.values()))
+        limited = any(team.limited for team in policy.for_every_team())
         if limited and self._settings.workers > 1 and not self._shared:
             raise PolicyError(
                 "The policy has limits, which several workers would each allow in full; "

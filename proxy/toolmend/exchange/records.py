@@ -26,7 +26,7 @@ def new_record(
     if route.model:
         name = policy.model_named(route.model)
         record.model, record.model_id = name[:256], route.model[:256] if name != route.model else None
-    describe_caller(record, headers)
+    describe_caller(record, headers, policy)
     return record
 
 

@@ -29,7 +29,10 @@ def changed_settings(old: Policy, new: Policy) -> list[str]:
     for key, was in orders_in(old.file).items():
         now = orders_in(new.file)[key]
         if [name for name in was if name in now] != [name for name in now if name in was]:
-            changes += [("-", f"the order of {key}", ", ".join(was)), ("+", f"the order of {key}", ", ".join(now))]
+            changes += [
+                ("-", f"the order of {key}", ", ".join(was)),
+                ("+", f"the order of {key}", ", ".join(now)),
+            ]
     return [f"{sign} {key}: {value}" for sign, key, value in sorted(changes, key=lambda change: change[1])]
 
 
@@ -63,7 +66,9 @@ def changed_history(old: Policy, new: Policy) -> dict[str, list[str]]:
     moves = {
         "keys": _moves(old.members.teams_of_keys(), new.members.teams_of_keys()),
         # A token in no team is refused, so it has no history.
-        "groups": {move for move in _moves(old.members.teams_of_groups(), new.members.teams_of_groups()) if all(move)},
+        "groups": {
+            move for move in _moves(old.members.teams_of_groups(), new.members.teams_of_groups()) if all(move)
+        },
     }
     staying = [None, *sorted(name for name in old.file.teams if name in new.file.teams)]
     callers = {f"team {name}" if name else "callers in no team": (name, name) for name in staying}

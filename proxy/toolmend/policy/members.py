@@ -46,7 +46,9 @@ class Members:
             for name, team in file.teams.items()
             for key in team.listed_keys()
         }
-        self._groups = {name: set(map(_group, team.groups)) for name, team in file.teams.items() if team.groups}
+        self._groups = {
+            name: set(map(_group, team.groups)) for name, team in file.teams.items() if team.groups
+        }
 
     def by_key(self, key: str) -> Member | None:
         return self._keys.get(key_hash(key))

@@ -105,7 +105,7 @@ class Prices:
         known = [*built_in().values(), *(rates for _, rates in self._own)]
         return self._total(model, usage, known) or 0.0
 
-    def miss_premium(self, model: Model, usage: Mapping[str, Any]) -> float:
+    def miss_price(self, model: Model, usage: Mapping[str, Any]) -> float:
         """What one token of the prompt cost above a read from the cache, if it was not found there."""
         rates, used = self.rates(model.id), passes(usage)[0][1]
         # A prefix that was missed is written again or, if nothing is written, read as plain input.

@@ -153,7 +153,9 @@ class TeamSettings(Section, frozen=True, kw_only=True):
         return {key: value for key, value in values.items() if value is not None}
 
     def controls(self) -> Controls:
-        return Controls(**{key: each for key, each in self.given().items() if key in Controls.__struct_fields__})
+        return Controls(
+            **{key: each for key, each in self.given().items() if key in Controls.__struct_fields__}
+        )
 
 
 class Team(TeamSettings, frozen=True, kw_only=True):
@@ -185,9 +187,12 @@ class PolicyFile(Controls, frozen=True, kw_only=True):
     ] = {}
     audit: Audit = Audit()
     identity: Identity = Identity()
-    prices: Annotated[dict[str, Price], Meta(description="By model or glob, ahead of the built-in list.")] = {}
+    prices: Annotated[
+        dict[str, Price], Meta(description="By model or glob, ahead of the built-in list.")
+    ] = {}
     team_defaults: Annotated[
-        TeamSettings, Meta(description="For callers in no team, and each team that does not set the key itself.")
+        TeamSettings,
+        Meta(description="For callers in no team, and each team that does not set the key itself."),
     ] = TeamSettings()
     teams: dict[str, Team] = {}
 

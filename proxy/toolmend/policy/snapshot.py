@@ -21,7 +21,6 @@ from toolmend.rules.base import Rule
 from toolmend.rules.catalogue import RULES
 from toolmend.wire.models import plain_name
 
-
 __all__ = ["Policy", "key_hash", "orders_in"]
 
 
@@ -93,12 +92,15 @@ class Policy:
             **_lowest(file.limits, own.limits),
             per_user=Allowance(**_lowest(file.limits.per_user, own.limits.per_user)),
         )
+        self.label_from = [source.lower() for source in file.identity.label_from]
         self.drops_thinking = file.thinking_mismatch == "drop_block"
         self.audit_content = file.audit.content
 
         self.limited = self.limits != Limits()
         allowances = (self.limits, self.limits.per_user)
-        self.limits_dollars = any((each.dollars_per_day, each.dollars_per_month) != (None, None) for each in allowances)
+        self.limits_dollars = any(
+            (each.dollars_per_day, each.dollars_per_month) != (None, None) for each in allowances
+        )
         self.budgeted = self.limits_dollars or any(each.tokens_per_day is not None for each in allowances)
         self.reads_calls = bool(self.tools or self.conditions)
         self.judges_calls = bool(self.tools) or any(condition.blocks for condition in self.conditions)

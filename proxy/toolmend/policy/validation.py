@@ -36,7 +36,10 @@ def validate(file: PolicyFile) -> None:
 
 
 def _team_settings(file: PolicyFile) -> dict[Path, TeamSettings]:
-    return {("team_defaults",): file.team_defaults, **{("teams", name): team for name, team in file.teams.items()}}
+    return {
+        ("team_defaults",): file.team_defaults,
+        **{("teams", name): team for name, team in file.teams.items()},
+    }
 
 
 def _patterns_are_used(file: PolicyFile) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from toolmend.policy.snapshot import Policy
+from toolmend.policy.team_warnings import team_warnings
 from toolmend.rules.base import quoted
 from toolmend.wire.server_tools import RESULT_TYPES
 
@@ -15,12 +16,12 @@ _FOREIGN = re.compile(r"[^\w.*?\[\]!-]|^!|^\.\*|\.\*.*\.\*")
 
 
 def warnings(policy: Policy) -> list[str]:
-    teams = [policy.for_team(name) for name in (None, *policy.file.teams)]
+    teams = policy.for_every_team()
     found = [
         *_server_tools(teams),
         *_rules_on_replies(teams),
         *_names_of_no_tool(teams),
-        *_teams_without_keys(policy),
+        *team_warnings(policy),
     ]
     return list(dict.fromkeys(found))
 
@@ -57,9 +58,3 @@ def _names_of_no_tool(teams: list[Policy]) -> Iterator[str]:
                     f"Warning: {quoted(glob)} is unlikely to match a tool. Names are globs, such as `bash` "
                     "or `drop_*`, and not regular expressions."
                 )
-
-
-def _teams_without_keys(policy: Policy) -> Iterator[str]:
-    for name, team in policy.file.teams.items():
-        if all("<" in key for key in team.keys):
-            yield f"The team {name} has no key yet; make one with `toolmend keys new`."

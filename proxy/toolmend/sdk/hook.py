@@ -25,6 +25,7 @@ def _needs_the_proxy(policy: Policy) -> list[str]:
     parts = {
         "teams": policy.file.teams,
         "unknown_keys": policy.file.unknown_keys != "pass",
+        "identity.oidc": policy.file.identity.oidc,
         "limits": policy.limited,
         "audit": policy.audit_content != "none",
     }

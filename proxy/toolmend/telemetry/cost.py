@@ -23,13 +23,8 @@ def model_of(record: Record, prices: Prices, answered_by: str | None = None) -> 
 
 
 def price(record: Record, usage: Mapping[str, Any], prices: Prices, answered_by: str | None = None) -> None:
-    """Fills in `cost_usd`, and what `cache_miss_cost` needs."""
+    """Fills in `cost_usd` and `miss_price`."""
     model = model_of(record, prices, answered_by)
     record.cost_usd = prices.cost(model, usage) if usage else None
-    if record.cost_usd and record.turn:
-        record.miss_premium = prices.miss_premium(model, usage)
-
-
-def cache_miss_cost(record: Record, lost_tokens: int) -> float:
-    """What those tokens cost above a read from the cache, in dollars. 0 if the model has no price."""
-    return lost_tokens * record.miss_premium
+    if record.cost_usd:
+        record.miss_price = prices.miss_price(model, usage) or None

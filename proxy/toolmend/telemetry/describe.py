@@ -12,7 +12,9 @@ from toolmend.policy.snapshot import Policy
 from toolmend.rules.api_errors import kind_of_error
 from toolmend.rules.catalogue import RULES
 from toolmend.telemetry import lineage
+from toolmend.telemetry.cost import price
 from toolmend.telemetry.fingerprint import Fingerprint
+from toolmend.telemetry.labels import Label, apply_label, label_in_body, label_in_headers
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Held, Record, RecordedFinding, ToolCall, ToolResult
 from toolmend.telemetry.shapes import Repair, outline
@@ -22,6 +24,7 @@ from toolmend.wire.errors import Refusal
 from toolmend.wire.pairing import best_first
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
+from toolmend.wire.usage import usage_of
 
 MAX_FINDINGS = 100
 MAX_TOOL_RESULTS = 1000
@@ -46,7 +49,8 @@ def _header(headers: Mapping[str, str], name: str) -> str | None:
     return headers.get(name, "")[:_MAX_NAME].encode("ascii", "replace").decode() or None
 
 
-def describe_caller(record: Record, headers: Mapping[str, str]) -> None:
+def describe_caller(record: Record, headers: Mapping[str, str], policy: Policy) -> None:
+    apply_label(record, label_in_headers(headers, policy), policy)
     record.traceparent = _header(headers, "traceparent")
     if record.route == "messages" and (session := _header(headers, "x-claude-code-session-id")):
         agent = _header(headers, "x-claude-code-agent-id")
@@ -65,6 +69,7 @@ class RequestFacts(msgspec.Struct):
     model: str | None
     model_id: str | None
     body: bytes | None  # if the policy stores bodies
+    label: Label | None
     turn: int = 0
     stream: bool = False
     tool_results: list[ToolResult] = []
@@ -93,6 +98,7 @@ def request_facts(record: Record, review: RequestReview, policy: Policy) -> Requ
         _name(request.model) or None,
         _name(request.model_id) if request.model_id != request.model else None,
         request.body if policy.audit_content == "bodies" else None,
+        label_in_body(request.fields.metadata, policy),
     )
     if record.route != "messages":
         return facts
@@ -109,6 +115,7 @@ def request_facts(record: Record, review: RequestReview, policy: Policy) -> Requ
 def describe_request(record: Record, facts: RequestFacts, policy: Policy) -> None:
     if not record.model:
         record.model, record.model_id = facts.model, facts.model_id
+    apply_label(record, facts.label, policy)
     if facts.body is not None:
         _held(record, policy).requests.append(facts.body)
     record.turn, record.stream, record.tool_results = facts.turn, facts.stream, facts.tool_results
@@ -123,6 +130,7 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
     record.message_id = reply.id
     record.stop_reason = reply.stop_reason
     record.usage = reply.usage
+    price(record, usage_of(reply), policy.prices, reply.model)
     faulted = {each.path for each in record.findings if each.rule in RULES and RULES[each.rule].check_call}
     record.tool_calls = [
         ToolCall(

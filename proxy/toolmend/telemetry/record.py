@@ -130,6 +130,8 @@ class Record(msgspec.Struct, omit_defaults=True):
     crashes: list[str] = []
     # For the audit store alone:
     reason: str | None = None  # our own error, or the wording of the API's with all content taken out
+    user_from: str | None = None  # the entry of `label_from` that gave an unverified user
+    miss_price: float | None = None  # the dollars that each token cost more, if it missed the cache
     previous: str | None = None  # the exchange that this one continues
     resent: bool = False  # an earlier exchange had these results answered already
     diagnoses: list[Diagnosis] = []
@@ -153,7 +155,17 @@ class Record(msgspec.Struct, omit_defaults=True):
         )
 
 
-NOT_LOGGED = ("reason", "previous", "resent", "diagnoses", "repair", "fingerprint", "held")
+NOT_LOGGED = (
+    "reason",
+    "user_from",
+    "miss_price",
+    "previous",
+    "resent",
+    "diagnoses",
+    "repair",
+    "fingerprint",
+    "held",
+)
 
 
 class Sink(Protocol):

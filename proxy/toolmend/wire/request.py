@@ -50,6 +50,7 @@ class Fields(msgspec.Struct, gc=False):
     fallbacks: Any = None
     anthropic_version: Any = None
     anthropic_beta: Any = None
+    metadata: Raw = ABSENT
     resumption: Raw = ABSENT
     fallback_credit_token: Raw = ABSENT
     disable_parallel_tool_use: Raw = ABSENT
