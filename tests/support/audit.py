@@ -65,7 +65,7 @@ def record(body=None, reply=None, *, at=TUESDAY, rules=None, headers=None, **fie
         f"tm_{next(_numbers):025}", at, "POST", "/v1/messages", "messages", **{"status": 200, **fields}
     )
     made.policy = rules.digest
-    describe_caller(made, headers or {})
+    describe_caller(made, headers or {}, rules)
     sent = json.dumps(body or request()).encode()
     review = review_body(
         sent, rules, "messages", lambda each: describe_request(made, request_facts(made, each, rules), rules)

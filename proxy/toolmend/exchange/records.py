@@ -13,19 +13,22 @@ from toolmend.policy.snapshot import Policy
 from toolmend.telemetry.describe import add_findings, describe_caller, withdraw_fixes
 from toolmend.telemetry.record import Record
 from toolmend.wire.platforms import Envelope
+from toolmend.wire.tokens import safe_name
 
 CLIENT_LEFT = 499
+_MAX_PATH = 256
 
 
 def new_record(
     method: str, route: Route, envelope: Envelope, headers: CIMultiDict[str], policy: Policy
 ) -> Record:
     request_id = f"tm_{time.time_ns() // 1_000_000:011x}{os.urandom(7).hex()}"
-    record = Record(request_id, time.time(), method, route.path[:256], route.kind, route.app)
+    record = Record(request_id, time.time(), method, safe_name(route.path, _MAX_PATH), route.kind, route.app)
     record.platform, record.policy = envelope.platform, policy.digest
     if route.model:
         name = policy.model_named(route.model)
-        record.model, record.model_id = name[:256], route.model[:256] if name != route.model else None
+        record.model = safe_name(name, _MAX_PATH)
+        record.model_id = safe_name(route.model, _MAX_PATH) if name != route.model else None
     describe_caller(record, headers, policy)
     return record
 

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from toolmend.engine.body import BodyKind
 from toolmend.wire.platforms import Platform
+from toolmend.wire.tokens import safe_name
 
 # "batch" creates one; "batches" lists, reads or cancels them.
 RouteKind: TypeAlias = Literal["messages", "count_tokens", "batch", "batches", "batch_results", "other"]
@@ -104,7 +105,7 @@ def _cloud_route(path: str, target: str | None, app: str | None) -> Route | None
 def read_route(method: str, raw_path: str) -> Route:
     app = None
     if labelled := _APP.fullmatch(raw_path):
-        app, raw_path = unquote(labelled[1])[:_MAX_APP], labelled[2] or "/"
+        app, raw_path = safe_name(unquote(labelled[1]), _MAX_APP), labelled[2] or "/"
     segments, dotted = _segments(raw_path)
     as_sent = not dotted and raw_path.startswith("/")
     if method == "POST" and (

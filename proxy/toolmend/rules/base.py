@@ -13,10 +13,10 @@ from toolmend.wire.piece import Piece
 from toolmend.wire.reply import Call
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
+from toolmend.wire.tokens import MAX_NAME, safe_name
 from toolmend.wire.tools import Tools
 
 _MAX_QUOTED = 80
-_MAX_NAME = 200
 
 
 class Kind(enum.Enum):
@@ -132,10 +132,10 @@ def on_tools(check: Callable[[Tools], Iterable[Fault]]) -> Check:
     return lambda context: context.request.tools.derive(faults)
 
 
-def shortened(name: object, length: int = _MAX_NAME) -> str:
+def shortened(name: object, length: int = MAX_NAME) -> str:
     """A client's name or id, made short and safe for a message, a log or a terminal."""
     text = str(name)
-    shown = "".join(char if char.isprintable() else "?" for char in text[:length])
+    shown = safe_name(text, length)
     return f"{shown}…" if len(text) > length else shown
 
 

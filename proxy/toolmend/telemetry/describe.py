@@ -24,15 +24,15 @@ from toolmend.wire.errors import Refusal
 from toolmend.wire.pairing import best_first
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
+from toolmend.wire.tokens import safe_name
 from toolmend.wire.usage import usage_of
 
 MAX_FINDINGS = 100
 MAX_TOOL_RESULTS = 1000
-_MAX_NAME = 200
 
 
 def _name(value: object) -> str | None:
-    return value[:_MAX_NAME] if isinstance(value, str) else None
+    return safe_name(value) if isinstance(value, str) else None
 
 
 def _new_results(request: Request) -> list[Block]:
@@ -46,7 +46,7 @@ def _new_results(request: Request) -> list[Block]:
 
 
 def _header(headers: Mapping[str, str], name: str) -> str | None:
-    return headers.get(name, "")[:_MAX_NAME].encode("ascii", "replace").decode() or None
+    return safe_name(headers.get(name, "")).encode("ascii", "replace").decode() or None
 
 
 def describe_caller(record: Record, headers: Mapping[str, str], policy: Policy) -> None:
@@ -83,7 +83,7 @@ def _tool_result(first: Block, request: Request) -> ToolResult:
     result = best_first([first, *request.pairing.repeats.get(first, ())])[0]
     call = result.call
     return ToolResult(
-        id_text(result.tool_use_id)[:_MAX_NAME],
+        safe_name(id_text(result.tool_use_id)),
         _name(call.name) if call else None,
         result.failed,
         len(result.content),
@@ -125,6 +125,22 @@ def describe_request(record: Record, facts: RequestFacts, policy: Policy) -> Non
         record.crashes.append(facts.crash)
 
 
+def _hide_own_secrets(record: Record, policy: Policy) -> None:
+    """`safe_name` knows the built-in tokens, but not the operator's patterns."""
+
+    def hidden(text: str) -> str:
+        return msgspec.json.decode(policy.for_storage(msgspec.json.encode(text)), type=str)
+
+    record.findings = [
+        msgspec.structs.replace(each, problem=hidden(each.problem), tool=each.tool and hidden(each.tool))
+        for each in record.findings
+    ]
+    for call in record.tool_calls:
+        call.name = hidden(call.name)
+    for result in record.tool_results:
+        result.name = result.name and hidden(result.name)
+
+
 def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | None) -> None:
     """`body` is the reply as the upstream sent it, if the policy stores bodies."""
     record.message_id = reply.id
@@ -134,9 +150,9 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
     faulted = {each.path for each in record.findings if each.rule in RULES and RULES[each.rule].check_call}
     record.tool_calls = [
         ToolCall(
-            call.id[:_MAX_NAME],
-            call.name[:_MAX_NAME],
-            call.toolset,
+            safe_name(call.id),
+            safe_name(call.name),
+            _name(call.toolset),
             server=call.type != "tool_use",
             denied=call.denied,
             invalid=f"reply.content.{call.index}" in faulted,
@@ -145,6 +161,8 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
         )
         for call in reply.calls
     ]
+    if policy.secret_patterns:
+        _hide_own_secrets(record, policy)
     if record.fingerprint:
         lineage.read_reply(record, record.fingerprint, reply)
     if policy.audit_content != "none" and (body or reply.calls):

@@ -16,6 +16,7 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from toolmend.wire.blocks import ABSENT, THINKING, Block
 from toolmend.wire.request import Request
+from toolmend.wire.tokens import safe_name
 from toolmend.wire.tools import Tools
 
 MAX_MESSAGES = 4096
@@ -83,7 +84,7 @@ def loaded_tools(tools: Tools) -> tuple[tuple[str, ...], bytes]:
     names, sums = [], bytearray()
     for tool in tools.all:
         if not tool.deferred:
-            names.append((tool.name or tool.type)[:128])
+            names.append(safe_name(tool.name or tool.type, 128))
             definition = {key: value for key, value in tool.definition.items() if key != "cache_control"}
             sums += blake3(names[-1].encode()).digest(2) + blake3(msgspec.json.encode(definition)).digest(2)
     return tuple(names), bytes(sums)

@@ -17,6 +17,7 @@ from toolmend.telemetry.record import Record
 from toolmend.wire.blocks import THINKING, Standing
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
+from toolmend.wire.tokens import safe_name
 
 # The API's ids are random and longer than this. Shorter ones are made up by clients, and repeat.
 _UNIQUE_ID = 20
@@ -56,9 +57,7 @@ def _instructions(review: RequestReview) -> list[tuple[str, str]]:
     found = []
     for result in review.request.history.newest.results if unmoved else ():
         if seen := unmoved.get(result.path):
-            found.append(
-                (str(result.call.name)[:200] if result.call else str(result.tool_use_id)[:200], seen)
-            )
+            found.append((safe_name(str(result.call.name if result.call else result.tool_use_id)), seen))
     return found[: fingerprint.MAX_TRAIL_CALLS]
 
 
@@ -84,9 +83,11 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
     if markers := forwarded.markers:
         marks.cache_seconds = 3600 if markers[-1].long_lived else 300
     if marks.thread:
-        latest = {str(result.tool_use_id)[:200]: result for result in request.history.results[-_MAX_RUNNING:]}
+        latest = {
+            safe_name(str(result.tool_use_id)): result for result in request.history.results[-_MAX_RUNNING:]
+        }
         marks.running = {
-            each: str(result.call.name)[:200] if result.call else ""
+            each: safe_name(str(result.call.name)) if result.call else ""
             for each, result in latest.items()
             if result.status == "running"
         }

@@ -16,6 +16,7 @@ from toolmend.rules.content import lone_surrogate
 from toolmend.telemetry.block_diff import BlockDiff, edited_keys
 from toolmend.wire.blocks import Block, Message, id_text
 from toolmend.wire.request import Request
+from toolmend.wire.tokens import safe_name
 
 T = TypeVar("T")
 
@@ -58,9 +59,9 @@ def _shape(block: Block, skipped: int, change: str, keys: tuple[str, ...]) -> Bl
     name = (block.call or block).name
     content = block.content or block.input or block.source
     return BlockShape(
-        block.type[:_MAX_LABEL],
-        name[:_MAX_LABEL] if isinstance(name, str) else "",
-        id_text(block.id or block.tool_use_id)[:_MAX_LABEL],
+        safe_name(block.type, _MAX_LABEL),
+        safe_name(name, _MAX_LABEL) if isinstance(name, str) else "",
+        safe_name(id_text(block.id or block.tool_use_id), _MAX_LABEL),
         len(block.text) if isinstance(block.text, str) else len(content),
         block.failed,
         block.cache_control is not None,
@@ -109,7 +110,7 @@ class _Marks:
                 shapes.append(_shape(block, position - done, *marks[block]))
                 done = position + 1
             more = len(message.blocks) - done
-            drawn.append(MessageShape(message.index, message.role[:_MAX_LABEL], shapes, more))
+            drawn.append(MessageShape(message.index, safe_name(message.role, _MAX_LABEL), shapes, more))
         return drawn
 
 
@@ -161,5 +162,7 @@ def outline(review: RequestReview) -> Repair | None:
     if forwarded.tools is not request.tools:
         denied = {each.tool for each in review.findings if each.action == "fix"}
         removed = [name for name in request.tools.by_name if name not in forwarded.tools.by_name]
-        repair.tools_removed = [name[:_MAX_LABEL] for name in removed if name in denied][:_MAX_BLOCKS]
+        repair.tools_removed = [safe_name(name, _MAX_LABEL) for name in removed if name in denied][
+            :_MAX_BLOCKS
+        ]
     return repair if repair.before or repair.tools_removed else None

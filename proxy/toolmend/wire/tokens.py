@@ -38,6 +38,7 @@ TOKENS = {
     "toolmend-key": _prefixed("tmk_", r"[\w-]{43}"),
 }
 
+MAX_NAME = 200
 _SHORTEST = 18  # a Slack token
 _LONGEST = 4096  # a JWT
 _KINDS = list(TOKENS)
@@ -57,13 +58,19 @@ def _any_hint() -> re.Pattern[str]:
     return re.compile("|".join(token.hint for token in TOKENS.values()))
 
 
-def head_without_tokens(text: str, length: int) -> str:
-    """The start of a name or a key, for a record. A token is redacted first: cut, it would not be known."""
-    if len(text) < _SHORTEST or not _any_hint().search(text, 0, length + _LONGEST):
-        return text[:length]
+def _redacted_head(text: str, length: int) -> str:
     kept, position = "", 0
-    for found in _any_token().finditer(text, 0, length + _LONGEST):
-        assert found.lastindex
-        kept += text[position : found.start()] + placeholder_text(_KINDS[found.lastindex - 1])
-        position = found.end()
-    return (kept + text[position:length])[:length]
+    while position < min(length, len(text)):
+        found = _any_token().match(text, position, position + _LONGEST)
+        kept += placeholder_text(_KINDS[found.lastindex - 1]) if found and found.lastindex else text[position]
+        position = found.end() if found else position + 1
+    return kept[:length]
+
+
+def safe_name(text: str, length: int = MAX_NAME) -> str:
+    """A name, id or key that a client or a model chose, as it may be shown or recorded: short, printable
+    and with no token in it. Tokens go first, since one that is cut would not be known."""
+    if len(text) >= _SHORTEST and _any_hint().search(text, 0, length + _LONGEST):
+        text = _redacted_head(text, length)
+    head = text[:length]
+    return head if head.isprintable() else "".join(char if char.isprintable() else "?" for char in head)
