@@ -93,7 +93,7 @@ def test_mcp_hosts_are_read_strictly(url, passes):
             [tool("a"), tool("b", defer_loading=True), tool("drop_x", cache_control=MARKER)],
             [tool("a", cache_control=MARKER), tool("b", defer_loading=True)],
         ),
-        ([tool("drop_x"), tool("a", defer_loading=True)], [tool("a")]),
+        ([tool("drop_x"), tool("a", defer_loading=True)], None),
         ([tool("drop_x")], None),
     ],
 )

@@ -8,6 +8,12 @@ from __future__ import annotations
 from toolmend.rules.base import quoted
 
 TOOL_LEFT_OUT = "[toolmend: a tool that the policy denies was left out here.]"
+# It stands in for the denied tools where all the others are deferred, and must stay so.
+NO_TOOL = {
+    "name": "toolmend_no_tool",
+    "description": "Stands in for tools that the policy denies. It does nothing, so never call it.",
+    "input_schema": {"type": "object", "properties": {}},
+}
 
 
 def call_blocked(tool: str, reason: str) -> str:

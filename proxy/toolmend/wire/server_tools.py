@@ -17,10 +17,10 @@ RESULT_TYPES = {
 _FIRST_WEB_TOOLS_WITH_CODE = "20260209"
 
 
-def runs_code(tool_type: str) -> bool:
-    stem, _, version = tool_type.rpartition("_")
+def runs_code(definition: Mapping[str, Any]) -> bool:
+    stem, _, version = str(definition.get("type")).rpartition("_")
     if stem in ("web_search", "web_fetch"):
-        return version >= _FIRST_WEB_TOOLS_WITH_CODE
+        return version >= _FIRST_WEB_TOOLS_WITH_CODE and definition.get("allowed_callers") != ["direct"]
     return stem == "code_execution"
 
 
@@ -29,7 +29,7 @@ def callable_names(definitions: Iterable[Mapping[str, Any]]) -> set[str]:
     names: set[str] = set()
     for definition in definitions:
         names.add(str(definition.get("name")))
-        if runs_code(str(definition.get("type"))):
+        if runs_code(definition):
             names.update(CODE_EXECUTION_CALLS)
     return names
 

@@ -62,6 +62,24 @@ def narrow_toolset(toolset: dict[str, Any], names: NameList) -> dict[Path, Edit]
     return edits
 
 
+def _is_on(toolset: dict[str, Any], tool: str) -> bool:
+    chosen = _object(_object(toolset.get("configs")).get(tool)).get("enabled")
+    return (_object(toolset.get("default_config")).get("enabled") if chosen is None else chosen) is not False
+
+
+def reference_is_gone(name: str, toolsets: list[dict[str, Any]], names: NameList) -> bool:
+    """Whether the policy has switched off the MCP tool that a search found. The API calls it `SERVER_TOOL`;
+    `toolsets` are as they are forwarded."""
+    servers = {str(toolset.get("mcp_server_name")): toolset for toolset in toolsets}
+    owners = [server for server in servers if name.startswith(f"{server}_")] or list(servers)
+    readings = [(server, tool) for server in owners for tool in (name.removeprefix(f"{server}_"), name)]
+    denied = {server for server, tool in readings if names.denied.cover(*tool_names(tool, server))}
+    return not any(
+        server not in denied and names.permits(*tool_names(tool, server)) and _is_on(servers[server], tool)
+        for server, tool in readings
+    )
+
+
 def narrow_server(definition: dict[str, Any], names: NameList) -> dict[Path, Edit]:
     """Edits to a server that has no toolset, as in the connector's first version."""
     server = _Server(str(definition.get("name")), names)

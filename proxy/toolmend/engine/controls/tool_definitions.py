@@ -28,7 +28,8 @@ def is_denied(definition: dict[str, Any], names: NameList) -> bool:
         return not names.permits(name)
     if kind == "mcp_toolset":
         return False
-    if names.denied.cover(name, family(kind), kind, *(CODE_EXECUTION_CALLS if runs_code(kind) else ())):
+    code = CODE_EXECUTION_CALLS if runs_code(definition) else ()
+    if names.denied.cover(name, family(kind), kind, *code):
         return True
     if family(kind).endswith("_toolset"):
         # It stays while any member may be called. The gate blocks the others.

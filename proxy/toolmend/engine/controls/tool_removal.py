@@ -10,17 +10,18 @@ from typing import Any
 
 import msgspec
 
-from toolmend.engine.controls.mcp_tools import narrow_server
+from toolmend.engine.controls.deferred_tools import is_deferred, loading, may_add_tools, searches
+from toolmend.engine.controls.mcp_tools import narrow_server, reference_is_gone
 from toolmend.engine.controls.tool_definitions import adjustments, direct_callers, is_denied, name_of
 from toolmend.engine.findings import Finding, Review
-from toolmend.engine.policy_wording import TOOL_LEFT_OUT
+from toolmend.engine.policy_wording import NO_TOOL, TOOL_LEFT_OUT
 from toolmend.policy.names import tool_names
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted, shortened
 from toolmend.wire.blocks import Block
 from toolmend.wire.request import Request
 from toolmend.wire.server_tools import callable_names, runs_code
-from toolmend.wire.splice import Edit, Path, encode
+from toolmend.wire.splice import Edit, Node, Path, encode
 from toolmend.wire.tool_changes import ToolChange, definitions, objects, tool_changes
 from toolmend.wire.tools import Tool
 
@@ -44,7 +45,9 @@ class _Removal:
         self._names = policy.tools
         self._removed: dict[str, dict[str, Any]] = {}
         self._kept: list[dict[str, Any]] = []
-        coders = [tool.definition for tool in request.tools.all if runs_code(tool.type)]
+        self._toolsets: list[dict[str, Any]] = []  # of MCP servers, as they are forwarded
+        self._only_stand_in = False
+        coders = [tool.definition for tool in request.tools.all if runs_code(tool.definition)]
         self._code_gone = bool(coders) and all(is_denied(each, self._names) for each in coders)
 
         self._tools()
@@ -58,6 +61,11 @@ class _Removal:
 
     def _gone(self, name: object) -> bool:
         return str(name) in self._removed or not self._names.permits(str(name))
+
+    def _reference_gone(self, name: object) -> bool:
+        if self._toolsets and name not in self._request.offered_tools.by_name:
+            return reference_is_gone(str(name), self._toolsets, self._names)
+        return self._gone(name)
 
     def _note(self, path: Path, name: object) -> None:
         problem = f"The policy denies {quoted(name)}, so the model is not offered it."
@@ -80,6 +88,8 @@ class _Removal:
     ) -> None:
         if edits is None:
             edits = adjustments(definition, self._names, self._gone, code_gone=self._code_gone)
+        if definition.get("type") == "mcp_toolset":
+            self._toolsets.append(msgspec.json.decode(Node(encode(definition)).patch(edits)))
         if edits:
             self.edits.update({(*path, *rest): edit for rest, edit in edits.items()})
             name = definition.get("mcp_server_name") or name_of(definition)
@@ -98,13 +108,41 @@ class _Removal:
                 self._adjust(("tools", tool.index), tool.definition)
         if not gone:
             return
-        if not kept:
+        removed = [tool for tool in tools if tool.index in gone]
+        if kept and all(is_deferred(tool.definition) for tool in kept):
+            self._none_loaded(removed, kept)
+        elif kept:
+            self._carry_markers(removed, [tool for tool in kept if not tool.deferred])
+        else:
             self.edits["tools",] = None
-        loaded = [tool for tool in kept if not tool.deferred]
-        if not loaded:
-            # Nothing is left that could find them, and the API refuses such a list.
-            self.edits.update({("tools", tool.index, "defer_loading"): None for tool in kept})
-        self._carry_markers([tool for tool in tools if tool.index in gone], loaded or kept)
+
+    def _none_loaded(self, removed: list[Tool], kept: list[Tool]) -> None:
+        """The API refuses a list in which every tool is deferred."""
+        if any(searches(tool.definition) for tool in removed):
+            # The model was free to find any of these, so to load them gives it nothing new.
+            for tool in kept:
+                self._load(tool)
+            self._carry_markers(removed, kept)
+        elif self._toolsets or may_add_tools(self._request):
+            # The application withholds them. They must stay for it to load, or for their MCP servers.
+            markers = [marker for tool in removed if (marker := tool.definition.get("cache_control"))]
+            marked = {"cache_control": markers[0]} if markers else {}
+            self.edits["tools", removed[0].index] = encode(NO_TOOL | marked)
+            self._only_stand_in = True
+        else:
+            self.edits["tools",] = None
+            self._removed |= {name_of(tool.definition): tool.definition for tool in kept}
+            self._kept.clear()
+
+    def _load(self, tool: Tool) -> None:
+        for (key, *rest), edit in loading(tool.definition).items():
+            path = ("tools", tool.index, key)
+            if isinstance(
+                narrowed := self.edits.get(path), bytes
+            ):  # the object that defers it has been replaced
+                self.edits[path] = Node(narrowed).patch({tuple(rest): edit})
+            else:
+                self.edits[*path, *rest] = edit
 
     def _carry_markers(self, gone: list[Tool], hosts: list[Tool]) -> None:
         """To the tool before, which ends the same prefix now; failing that, to the first that is left."""
@@ -153,13 +191,15 @@ class _Removal:
             if block.type == "tool_search_tool_result" and block.content:
                 found = msgspec.json.decode(block.content)
                 for index, each in objects(found.get("tool_references") if isinstance(found, dict) else None):
-                    if self._gone(each.get("tool_name")):
+                    if self._reference_gone(each.get("tool_name")):
                         self.edits[*block.path, "content", "tool_references", index] = None
                         self._note(block.path, each.get("tool_name"))
 
     def _in_result(self, result: Block) -> None:
         inner = result.inner or []
-        dangling = [each for each in inner if each.type == "tool_reference" and self._gone(each.tool_name)]
+        dangling = [
+            each for each in inner if each.type == "tool_reference" and self._reference_gone(each.tool_name)
+        ]
         for reference in dangling:
             self.edits[reference.path] = None
             self._note(reference.path, reference.tool_name)
@@ -201,5 +241,7 @@ class _Removal:
             # An application that forces one tool is not ready for a call to another.
             self.edits["tool_choice",] = b'{"type":"none"}'
             self._note(("tool_choice",), choice.get("name"))
+        elif isinstance(choice, dict) and choice.get("type") == "any" and self._only_stand_in:
+            self.edits["tool_choice", "type"] = b'"auto"'
         if self._code_gone and "container" in node:
             self.edits["container",] = None
