@@ -79,7 +79,7 @@ def test_tampering_is_named(scratch, statements, said):
 
 def test_a_checkpoint_finds_a_store_that_was_rolled_back(scratch, tmp_path):
     pair, checkpoint = fill(scratch), tmp_path / "checkpoint.json"
-    tables = ("exchanges", "writers", "totals")
+    tables = ("exchanges", "writers", "totals", "tags")
     for table in tables:
         scratch.sql(f"CREATE TABLE old_{table} AS SELECT * FROM {table}")
     pair[0].append([record()])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 import toolmend.server.app  # noqa: F401 (it registers metrics)
-from toolmend.audit.rows import STATES
+from toolmend.audit.states import STATES
 from toolmend.rules.diagnoses import DIAGNOSES
 from toolmend.telemetry.record import NOT_LOGGED, Outcome, Record
 from toolmend.telemetry.registry import REGISTRY

@@ -14,7 +14,8 @@ from toolmend.audit.location import StoreError
 # A stored format: never change these.
 _CONTEXT = "toolmend audit chain 1"
 _COVERED = "request_id writer seq started team app conversation model status outcome link tags record content"
-_COLUMNS = _COVERED.split()
+_COLUMNS = {"exchanges": _COVERED.split(), "events": ["writer", "seq", "started", "kind", "record"]}
+_LABELS = {"exchanges": "row", "events": "event"}
 UNKEYED = "none"
 
 
@@ -26,8 +27,12 @@ class ChainKey:
     def _mac(self, *parts: object) -> str:
         return blake3(msgspec.msgpack.encode(parts), key=self._key).hexdigest(16)
 
-    def row(self, previous: str, row: Mapping[Any, Any]) -> str:
-        return self._mac("row", previous, [row[name] for name in _COLUMNS])
+    def row(self, table: str, previous: str, row: Mapping[Any, Any]) -> str:
+        return self._mac(_LABELS[table], previous, [row[name] for name in _COLUMNS[table]])
+
+    def remains(self, table: str, previous: str, row: Mapping[Any, Any]) -> str:
+        """The seal of a row that was erased from. It covers the MAC that the row keeps."""
+        return self._mac("remains", row["mac"], self.row(table, previous, row))
 
     def head(self, writer: str, seq: int, mac: str, lost: int) -> str:
         return self._mac("head", writer, seq, mac, lost)

@@ -1,13 +1,19 @@
-"""A stored exchange as a line of JSON or a row of CSV."""
+"""Stored exchanges and calls as JSON Lines or CSV."""
 
 from __future__ import annotations
 
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
 
+from toolmend.audit.calls import CallRow
 from toolmend.audit.search import Stored, iso
 from toolmend.telemetry.record import Record
+from toolmend.wire.blocks import NULL
 
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _PLAIN = (
@@ -25,7 +31,8 @@ _PLAIN = (
     "duration_ms",
 )
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-CSV_COLUMNS = (
+_LATER = ("user", "user_verified", "cost_usd", "platform", "attempts")  # last, so that no column moves
+_CSV_COLUMNS = (
     "time",
     *_PLAIN,
     *_TOKENS,
@@ -35,7 +42,9 @@ CSV_COLUMNS = (
     "failed_results",
     "findings",
     "diagnoses",
+    *_LATER,
 )
+_OF_A_CALL = tuple(name for name in CallRow.__struct_fields__ if name not in ("started", "position"))
 
 
 def as_json(stored: Stored) -> bytes:
@@ -62,7 +71,7 @@ def _cell(value: Any) -> Any:
     )
 
 
-def as_csv(record: Record) -> list[Any]:
+def _cells(record: Record) -> list[Any]:
     lists = (
         [call.label for call in record.tool_calls],
         [call.label for call in record.tool_calls if call.denied],
@@ -71,8 +80,35 @@ def as_csv(record: Record) -> list[Any]:
         [f"{each.rule}={each.action}" for each in record.findings],
         [each.kind for each in record.diagnoses],
     )
-    plain = [getattr(record, name) for name in _PLAIN]
-    return [
-        _cell(each)
-        for each in (iso(record.started), *plain, *map(record.tokens, _TOKENS), *map(" ".join, lists))
-    ]
+    plain, later = ([getattr(record, name) for name in names] for names in (_PLAIN, _LATER))
+    return [iso(record.started), *plain, *map(record.tokens, _TOKENS), *map(" ".join, lists), *later]
+
+
+def _csv(headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[bytes]:
+    for row in chain([headings], rows):
+        line = io.StringIO()
+        csv.writer(line).writerow(map(_cell, row))
+        yield line.getvalue().encode()
+
+
+def write_exchanges(found: Iterable[Stored], form: str) -> Iterator[bytes]:
+    """The lines of a `csv` or `jsonl` file."""
+    if form == "csv":
+        return _csv(_CSV_COLUMNS, (_cells(stored.record) for stored in found))
+    return (as_json(stored) + b"\n" for stored in found)
+
+
+def arguments_text(call: CallRow) -> str:
+    return "" if call.arguments == NULL else bytes(call.arguments).decode()
+
+
+def _call_fields(call: CallRow) -> dict[str, Any]:
+    return {"time": iso(call.started)} | {name: getattr(call, name) for name in _OF_A_CALL}
+
+
+def write_calls(calls: Iterable[CallRow], form: str) -> Iterator[bytes]:
+    """The lines of a `csv` or `jsonl` file."""
+    if form == "csv":
+        rows = ((_call_fields(each) | {"arguments": arguments_text(each)}).values() for each in calls)
+        return _csv(("time", *_OF_A_CALL), rows)
+    return (msgspec.json.encode(_call_fields(each)) + b"\n" for each in calls)

@@ -2,80 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 import sqlalchemy as sa
 
-from toolmend.audit.append import add_to_totals
 from toolmend.audit.chain import ChainKey, key_for
+from toolmend.audit.derived import Derived
+from toolmend.audit.events import Seals, is_intact, read_seals
 from toolmend.audit.location import StoreError
-from toolmend.audit.rows import read_record
-from toolmend.audit.schema import exchanges, totals, writers
+from toolmend.audit.schema import events, exchanges, tools, writers
 from toolmend.audit.store import Store
-from toolmend.audit.totals import DAY, HOUR, Counts, Key, tally
 from toolmend.audit.verify import chain_rows, ends_are_sealed
 
-_STEP = 1000
+_STEP = 500
+_STEP_BYTES = 32 * 1024 * 1024
 
 
 class Tampered(StoreError):
-    def __init__(self, writer: str) -> None:
+    def __init__(self, writer: str, doing: str = "pruning") -> None:
         super().__init__(
-            f"The chain of writer {writer} does not verify, and pruning would hide that; "
+            f"The chain of writer {writer} does not verify, and {doing} would hide that; "
             "run `toolmend audit verify`."
         )
 
 
-def prune(store: Store, keys: list[ChainKey], before: float) -> int:
-    """Returns how many records went."""
+def prune(store: Store, keys: list[ChainKey], before: float) -> Iterator[int]:
+    """Yields how many records each step removed. A chain that does not verify raises, after the others."""
+    oldest = sa.select(exchanges.c.started).where(exchanges.c.writer == writers.c.writer)
+    due = oldest.order_by(exchanges.c.seq).limit(1).scalar_subquery() < before
     with store.reading() as connection:
-        chains = connection.execute(sa.select(writers.c.writer, writers.c.key_id)).all()
-    signed = {writer: key_for(key_id, keys, allow_unkeyed=True) for writer, key_id in chains}
-    removed = 0
-    for writer, key in signed.items():
-        if key is None:
-            raise Tampered(writer)
-        while step := _step(store, writer, key, before):
-            removed += step
-    return removed
+        chains = connection.execute(sa.select(writers.c.writer, writers.c.key_id).where(due)).all()
+    pruner, refused = _Pruner(store, before), None
+    for writer, key_id in chains:
+        try:
+            key = key_for(key_id, keys, allow_unkeyed=True)
+            while removed := pruner.step(writer, key):
+                yield removed
+                store.give_way()
+        except Tampered as error:
+            refused = error
+    with store.maintaining() as connection:
+        connection.execute(tools.delete().where(tools.c.last_seen < before))
+    if refused:
+        raise refused
 
 
-def _step(store: Store, writer: str, key: ChainKey, before: float) -> int:
-    hours: dict[Key, Counts] = {}
-    with store.reading() as connection:
-        ends = connection.execute(sa.select(writers).where(writers.c.writer == writer)).one()
-        if not ends_are_sealed(key, ends):
-            raise Tampered(writer)
-        seq, mac = ends.base_seq, ends.base_mac
-        query = chain_rows(writer).limit(_STEP).execution_options(yield_per=200)
-        with closing(connection.execute(query)) as rows:
-            for row in rows.mappings():
-                if key.row(mac, row) != row["mac"]:
-                    raise Tampered(writer)
-                if row["started"] >= before:
-                    break
-                seq, mac = row["seq"], row["mac"]
-                tally([read_record(row["record"])], hours)
-    if not hours:
-        return 0
-    with store.writing() as connection:
-        base = {"base_seq": seq, "base_mac": mac, "base_seal": key.base(writer, seq, mac)}
-        unmoved = (writers.c.writer == writer, writers.c.base_seq == ends.base_seq)
-        if not connection.execute(writers.update().where(*unmoved).values(base)).rowcount:
-            return 0  # another prune is at work on this chain
-        connection.execute(exchanges.delete().where(exchanges.c.writer == writer, exchanges.c.seq <= seq))
-        add_to_totals(connection, {each: -counts for each, counts in hours.items()})
-        connection.execute(_emptied(hours))
-    return int(seq - ends.base_seq)
+class _Pruner:
+    def __init__(self, store: Store, before: float) -> None:
+        self._store = store
+        self._before = before
+        self._seals: Seals = {}
+        self._events = 0
 
+    def _current_seals(self, connection: sa.Connection) -> Seals:
+        count = connection.scalar(sa.select(sa.func.count()).select_from(events)) or 0
+        if count != self._events:
+            self._seals, self._events = read_seals(connection), count
+        return self._seals
 
-def _emptied(hours: dict[Key, Counts]) -> sa.Delete:
-    buckets: set[Any] = {each.bucket // span * span for each in hours for span in (HOUR, DAY)}
-    return totals.delete().where(
-        totals.c.span.in_((HOUR, DAY)),
-        totals.c.kind.in_({each.kind for each in hours}),
-        totals.c.bucket.in_(buckets),
-        totals.c["count"] == 0,
-        totals.c.results == 0,
-    )
+    def step(self, writer: str, key: ChainKey | None) -> int:
+        with self._store.maintaining() as connection:
+            own = writers.c.writer == writer
+            ends = connection.execute(sa.select(writers).where(own)).one()
+            if key is None or not ends_are_sealed(key, ends):
+                raise Tampered(writer)
+            seals, seq, mac = self._current_seals(connection), ends.base_seq, ends.base_mac
+            counted, size = [], 0
+            query = chain_rows(writer).where(exchanges.c.seq <= ends.head_seq).limit(_STEP)
+            with closing(connection.execute(query.execution_options(yield_per=20))) as rows:
+                for row in rows.mappings():
+                    if not is_intact(key, seals, mac, row):
+                        raise Tampered(writer)
+                    if row["started"] >= self._before or size > _STEP_BYTES:
+                        break
+                    seq, mac, size = row["seq"], row["mac"], size + len(row["content"] or "")
+                    if seq <= ends.counted_seq:
+                        counted.append(row)
+            base = {"base_seq": seq, "base_mac": mac, "base_seal": key.base(writer, seq, mac)}
+            connection.execute(writers.update().where(own).values(base))
+            connection.execute(exchanges.delete().where(exchanges.c.writer == writer, exchanges.c.seq <= seq))
+            Derived.of_rows(counted).remove(connection)
+        return int(seq - ends.base_seq)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -15,8 +16,10 @@ from toolmend.audit.location import Location, StoreError
 from toolmend.audit.schema import REVISION, VERSION_TABLE
 
 _LOCK_SECONDS = 5
+_GIVE_WAY_SECONDS = 0.05
 _MAX_ROWS_POWER = 7
 _MIGRATION_LOCK = 0x746F6F6C6D656E64
+_MAINTENANCE_LOCK = _MIGRATION_LOCK + 1
 
 
 def insert_many(
@@ -90,6 +93,18 @@ class Store:
         )
         with self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else postgres) as connection:
             yield connection
+
+    @contextmanager
+    def maintaining(self) -> Iterator[sa.Connection]:
+        """To change what is already stored. One process at a time does, while writers go on."""
+        with self.writing() as connection:
+            if not self.is_sqlite:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MAINTENANCE_LOCK})")
+            yield connection
+
+    def give_way(self) -> None:
+        """Between the steps of a long job, since SQLite's writers only poll for the lock."""
+        time.sleep(_GIVE_WAY_SECONDS)
 
     def _revision(self) -> str | None:
         with self.reading() as connection:

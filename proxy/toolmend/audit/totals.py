@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from operator import add
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
+from toolmend.audit.problems import sightings
+from toolmend.audit.states import counted_results, denials, traffic_states
 from toolmend.telemetry.record import Record
 
 HOUR = 3600
 DAY = 24 * HOUR
 _MAX_BYTES = 512
+_NANO = 10**9
+_MAX_NANO = 10**6 * _NANO  # so that a mistyped price cannot overflow a sum at once
 REPEATED_INSTRUCTION = "repeated-instruction"
 
-Kind: TypeAlias = Literal["traffic", "tool", "finding", "diagnosis"]
+Kind: TypeAlias = Literal["traffic", "tool", "finding", "diagnosis", "problem", "denial", "spend"]
 
 
 class Counts(msgspec.Struct, gc=False):
@@ -34,6 +39,12 @@ class Counts(msgspec.Struct, gc=False):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     lost_tokens: int = 0
+    malformed: int = 0
+    clean: int = 0
+    # In billionths of a dollar, since whole numbers add up alike in any order:
+    cost: int = 0
+    lost_cost: int = 0  # what the `lost_tokens` cost over reading them from the cache
+    unpriced: int = 0  # exchanges that used tokens and have no cost
     example: str = ""  # the newest exchange; only a hint, which is checked when it is followed
 
     @property
@@ -48,6 +59,14 @@ class Counts(msgspec.Struct, gc=False):
     def __neg__(self) -> Counts:
         negated: list[Any] = [-number for number in self.numbers]
         return Counts(*negated)
+
+    @property
+    def cost_usd(self) -> float:
+        return self.cost / _NANO
+
+    @property
+    def lost_usd(self) -> float:
+        return self.lost_cost / _NANO
 
     @property
     def error_rate(self) -> float | None:
@@ -68,15 +87,16 @@ class Counts(msgspec.Struct, gc=False):
 
 
 COUNTERS = Counts.__struct_fields__[:-1]
+_Share: TypeAlias = tuple[Kind, str, str, Counts]  # with a name and a detail
 
 
 class Key(NamedTuple):
-    kind: Kind
+    kind: str
     bucket: int  # Unix time
     team: str
     app: str
-    name: str  # of the tool, rule or diagnosis
-    detail: str  # a finding's action, or a diagnosis's tool
+    name: str  # of the tool, rule, diagnosis, problem or denial; for spend, the model
+    detail: str  # a finding's action, a diagnosis's tool or a problem's subject; for spend, the user
 
 
 @lru_cache(4096)
@@ -87,74 +107,99 @@ def column_text(text: str | None) -> str:
     )
 
 
-def was_denied(record: Record) -> bool:
-    """The request was refused, or a call was kept from the client."""
-    return record.outcome == "refused" or any(each.action == "reject" for each in record.findings)
+def kind_for(kind: str, user: str) -> str:
+    """The kind under which one person's share of the totals is kept."""
+    return f"{kind} of {user_name(user)}"
 
 
-def was_repaired(record: Record) -> bool:
-    return any(each.action == "fix" for each in record.findings)
+def user_name(user: str | None) -> str:
+    """As totals and tags have it. Addresses come in any letter case."""
+    return column_text(user).lower()
 
 
-def counted_results(record: Record) -> bool:
-    """A client sends its results again after a failure, so only their first answered trip counts."""
-    return record.outcome == "ok" and not record.resent
+def _nano(dollars: float | None) -> int:
+    return min(round((dollars or 0) * _NANO), _MAX_NANO)
+
+
+def _usage(record: Record) -> Counts:
+    used = Counts(
+        count=1,
+        input_tokens=record.tokens("input_tokens"),
+        output_tokens=record.tokens("output_tokens"),
+        cache_read_tokens=record.tokens("cache_read_input_tokens"),
+        cache_write_tokens=record.tokens("cache_creation_input_tokens"),
+        lost_tokens=sum(each.tokens for each in record.diagnoses),
+        cost=_nano(record.cost_usd),
+    )
+    used.lost_cost = _lost_cost(record, used.lost_tokens)
+    used.unpriced = int(record.cost_usd is None and bool(used.input_tokens or used.output_tokens))
+    return used
+
+
+def _lost_cost(record: Record, tokens: int) -> int:
+    return _nano(tokens * (record.miss_price or 0))
+
+
+def _of_tools(record: Record) -> Iterator[_Share]:
+    for call in record.tool_calls:
+        yield "tool", call.label, "", Counts(1, invalid=int(call.invalid), denied=int(call.denied))
+    if not counted_results(record):
+        return
+    for result in record.tool_results:
+        counts = Counts(results=1, failed=int(result.is_error), result_bytes=result.bytes)
+        if result.wait_ms is not None:
+            counts.waits, counts.wait_ms = 1, result.wait_ms
+        yield "tool", result.label, "", counts
+    for name, seen in record.fingerprint.instructions if record.fingerprint else ():
+        yield "diagnosis", f"{REPEATED_INSTRUCTION}:{seen}", name, Counts(1)
+
+
+def _shares(record: Record) -> Iterator[_Share]:
+    used = _usage(record)
+    yield "spend", record.model or "", user_name(record.user), used
+    yield "traffic", "", "", msgspec.structs.replace(used, **dict.fromkeys(traffic_states(record), 1))
+    for rule, action in {(each.rule, each.action) for each in record.findings}:
+        yield "finding", rule, action, Counts(1)
+    for denial in denials(record):
+        yield "denial", denial.key, "", Counts(1)
+    for each in record.diagnoses:
+        yield "diagnosis", each.kind, each.tool, _loss(record, each.tokens)
+    for seen in sightings(record):
+        yield "problem", seen.kind, seen.subject, _loss(record, seen.tokens)
+    yield from _of_tools(record)
+
+
+def _loss(record: Record, tokens: int) -> Counts:
+    return Counts(1, lost_tokens=tokens, lost_cost=_lost_cost(record, tokens))
+
+
+def _add(table: dict[Any, Counts], key: tuple[Any, ...], counts: Counts) -> None:
+    known = table.get(key)
+    table[key] = known + counts if known else counts
 
 
 def tally(records: Iterable[Record], into: dict[Key, Counts] | None = None) -> dict[Key, Counts]:
     """By the hour."""
-    table: dict[Any, Counts] = {} if into is None else into
-
-    def row(record: Record, kind: Kind, name: str = "", detail: str = "") -> Counts:
-        key = (kind, *place, column_text(name), column_text(detail))
-        counts = table.get(key) or table.setdefault(Key._make(key), Counts())
-        counts.example = max(counts.example, record.request_id)
-        return counts
-
+    table = {} if into is None else into
     for record in records:
         place = (int(record.started) // HOUR * HOUR, record.team or "", column_text(record.app))
-        traffic = row(record, "traffic")
-        traffic.count += 1
-        if was_denied(record):
-            traffic.denied += 1
-        elif record.outcome != "ok":
-            traffic.failed += 1
-        elif record.findings:
-            traffic.repaired += was_repaired(record)
-        traffic.input_tokens += record.tokens("input_tokens")
-        traffic.output_tokens += record.tokens("output_tokens")
-        traffic.cache_read_tokens += record.tokens("cache_read_input_tokens")
-        traffic.cache_write_tokens += record.tokens("cache_creation_input_tokens")
-        for rule, action in {(each.rule, each.action) for each in record.findings}:
-            row(record, "finding", rule, action).count += 1
-        for call in record.tool_calls:
-            tool = row(record, "tool", call.label)
-            tool.count += 1
-            tool.invalid += call.invalid
-            tool.denied += call.denied
-        for diagnosis in record.diagnoses:
-            found = row(record, "diagnosis", diagnosis.kind, diagnosis.tool)
-            found.count += 1
-            found.lost_tokens += diagnosis.tokens
-            traffic.lost_tokens += diagnosis.tokens
-        if not counted_results(record):
-            continue
-        for result in record.tool_results:
-            tool = row(record, "tool", result.label)
-            tool.results += 1
-            tool.failed += result.is_error
-            tool.result_bytes += result.bytes
-            if result.wait_ms is not None:
-                tool.waits += 1
-                tool.wait_ms += result.wait_ms
-        for name, seen in record.fingerprint.instructions if record.fingerprint else ():
-            row(record, "diagnosis", f"{REPEATED_INSTRUCTION}:{seen}", name).count += 1
+        for kind, name, detail, counts in _shares(record):
+            counts.example = record.request_id
+            _add(table, Key(kind, *place, column_text(name), column_text(detail)), counts)
     return table
 
 
-def by_hour_and_day(hours: dict[Key, Counts]) -> dict[tuple[int, Key], Counts]:
-    table = {(HOUR, key): counts for key, counts in hours.items()}
-    for key, counts in hours.items():
-        day = (DAY, Key(key.kind, key.bucket // DAY * DAY, *key[2:]))
-        table[day] = table[day] + counts if day in table else counts
+def as_stored(records: Iterable[Record]) -> dict[tuple[int, Key], Counts]:
+    """The rows of `totals`, by span: everyone's by the hour and the day, and each person's by the day."""
+    by_user = defaultdict(list)
+    for record in records:
+        by_user[user_name(record.user)].append(record)
+    table: dict[tuple[int, Key], Counts] = {}
+    for user, own in by_user.items():
+        for key, counts in tally(own).items():
+            _add(table, (HOUR, key), counts)
+            _add(table, (DAY, Key(kind_for(key.kind, user), key.bucket // DAY * DAY, *key[2:])), counts)
+    for (span, key), counts in list(table.items()):
+        if span == HOUR:
+            _add(table, (DAY, Key(key.kind, key.bucket // DAY * DAY, *key[2:])), counts)
     return table

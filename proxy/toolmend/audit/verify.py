@@ -1,22 +1,28 @@
-"""Checks every chain, and then the totals against the records."""
+"""Checks every chain, and then the totals and tags against the records."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import add
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from toolmend.audit.chain import UNKEYED, ChainKey, key_for
-from toolmend.audit.location import StoreError
-from toolmend.audit.rows import read_record
-from toolmend.audit.schema import exchanges, totals, writers
+from toolmend.audit.derived import Derived
+from toolmend.audit.events import is_intact, read_seals
+from toolmend.audit.heads import table_of
+from toolmend.audit.schema import events, exchanges, tags, totals, writers
 from toolmend.audit.search import clock
-from toolmend.audit.totals import COUNTERS, Counts, Key, by_hour_and_day, tally
+from toolmend.audit.totals import COUNTERS, HOUR, Key
 
 _MAX_PROBLEMS = 100
+_BATCH = 1000
+_STARTED = tags.columns.keys().index("started")
+_YEAR_2242 = 2**33
 
 
 class Head(msgspec.Struct, forbid_unknown_fields=True):
@@ -31,7 +37,9 @@ class Checkpoint(msgspec.Struct, forbid_unknown_fields=True):
 @dataclass
 class Verification:
     heads: dict[str, Head] = field(default_factory=dict)
+    writers: int = 0  # of exchanges
     records: int = 0
+    erased: int = 0
     pruned: int = 0
     lost: int = 0
     unkeyed: int = 0  # chains
@@ -49,12 +57,14 @@ def ends_are_sealed(key: ChainKey, ends: sa.Row[Any]) -> bool:
     return bool(
         ends.head_seal == key.head(ends.writer, ends.head_seq, ends.head_mac, ends.lost)
         and ends.base_seal == key.base(ends.writer, ends.base_seq, ends.base_mac)
-        and all(type(number) is int for number in (ends.head_seq, ends.base_seq, ends.lost))
+        and all(type(number) is int for number in (ends.head_seq, ends.base_seq, ends.lost, ends.counted_seq))
+        and 0 <= ends.counted_seq <= ends.head_seq
     )
 
 
 def chain_rows(writer: str) -> sa.Select[Any]:
-    return sa.select(exchanges).where(exchanges.c.writer == writer).order_by(exchanges.c.seq)
+    table = table_of(writer)
+    return sa.select(table).where(table.c.writer == writer).order_by(table.c.seq)
 
 
 def _missing(first: int, last: int) -> str:
@@ -65,7 +75,10 @@ class _Verifier:
     def __init__(self, connection: sa.Connection, checkpoint: Checkpoint) -> None:
         self._connection = connection
         self._saved = checkpoint.writers
-        self._hours: dict[Key, Counts] = {}
+        self._seals = read_seals(connection)
+        self._batch: list[Any] = []
+        self._totals: dict[tuple[int, Key], tuple[int, ...]] = {}
+        self._tags: Counter[Any] = Counter()  # for each hour, the sum of its tags' hashes
         self.found = Verification()
 
     def chain(self, ends: sa.Row[Any], key: ChainKey) -> Iterator[str]:
@@ -73,16 +86,16 @@ class _Verifier:
         at_checkpoint = mac if saved and saved.seq == seq else None
         rows = self._connection.execute(chain_rows(ends.writer).execution_options(yield_per=200))
         for row in rows.mappings():
-            self.found.records += 1
+            name = row.get("request_id", "an event")
             if type(row["seq"]) is not int or row["seq"] <= seq:
-                yield f"{row['request_id']} is out of place"
+                yield f"{name} is out of place"
                 continue
             if row["seq"] > seq + 1:
-                yield f"{_missing(seq + 1, row['seq'] - 1)}, before {row['request_id']}"
-            elif key.row(mac, row) != row["mac"]:
-                yield f"record {row['seq']} ({row['request_id']}) was edited, moved or inserted"
-            else:
-                self._count(row["record"])
+                yield f"{_missing(seq + 1, row['seq'] - 1)}, before {name}"
+            elif not is_intact(key, self._seals, mac, row):
+                yield f"record {row['seq']} ({name}) was edited, moved or inserted"
+            elif "request_id" in row:
+                self._count(row, counted=row["seq"] <= ends.counted_seq)
             seq, mac = row["seq"], row["mac"]
             at_checkpoint = mac if saved and saved.seq == seq else at_checkpoint
         if seq < ends.head_seq:
@@ -94,24 +107,46 @@ class _Verifier:
         elif saved and saved.seq >= ends.base_seq and at_checkpoint != saved.mac:
             yield "it differs from the checkpoint"
 
-    def _count(self, record: str) -> None:
-        try:
-            tally([read_record(record)], self._hours)
-        except StoreError:
-            self.found.note("A record is in its chain, but cannot be read.")
+    def _count(self, row: sa.RowMapping, *, counted: bool) -> None:
+        self.found.records += 1
+        self.found.erased += row["seq"] in self._seals.get(row["writer"], ())
+        if counted:
+            self._batch.append({"record": row["record"], "content": bool(row["content"])})
+        if len(self._batch) >= _BATCH:
+            self._add_up()
 
-    def totals(self) -> Iterator[str]:
-        expected = by_hour_and_day(self._hours)
+    def _add_up(self) -> None:
+        derived, self._batch = Derived.of_rows(self._batch), []
+        for key, counts in derived.totals:
+            known = self._totals.get(key)
+            self._totals[key] = tuple(map(add, known, counts.numbers)) if known else counts.numbers
+        for tag in derived.tags:
+            self._tags[_hour(tag[_STARTED])] += hash(tag)
+
+    def derived(self) -> Iterator[str]:
+        self._add_up()
         query = sa.select(totals.c.span, *totals.c[Key._fields], *totals.c[COUNTERS])
         wrong = []
-        for span, *values in self._connection.execute(query.execution_options(yield_per=2000)):
+        for span, *values in self._connection.execute(query.execution_options(yield_per=_BATCH)):
             key, numbers = Key(*values[: len(Key._fields)]), tuple(values[len(Key._fields) :])
-            counts = expected.pop((span, key), None)
-            if counts is None or counts.numbers != numbers:
+            if self._totals.pop((span, key), None) != numbers:
                 wrong.append(key)
-        for key in [*wrong, *(key for _, key in expected)]:
-            when = clock(key.bucket) if isinstance(key.bucket, int) and 0 <= key.bucket < 2**33 else "no time"
-            yield f"The total for {f'{key.kind} {key.name}'.strip()} at {when} does not match the records."
+        for key in [*wrong, *(key for _, key in self._totals)]:
+            total = f"{key.kind} {key.name}".strip()
+            yield f"The total for {total} at {_when(_hour(key.bucket))} does not match the records."
+        for row in self._connection.execute(sa.select(tags).execution_options(yield_per=_BATCH)):
+            self._tags[_hour(row[_STARTED])] -= hash(tuple(row))
+        for hour, difference in self._tags.items():
+            if difference:
+                yield f"The search index for the hour at {_when(hour)} does not match the records."
+
+
+def _hour(moment: object) -> float | None:
+    return moment // HOUR * HOUR if isinstance(moment, int | float) and 0 <= moment < _YEAR_2242 else None
+
+
+def _when(hour: float | None) -> str:
+    return "no time" if hour is None else clock(hour)
 
 
 def verify(
@@ -134,16 +169,18 @@ def verify(
         elif not ends_are_sealed(key, ends):
             found.note(f"Writer {ends.writer}: its row in `writers` was edited.")
         else:
+            found.writers += table_of(ends.writer) is exchanges
             found.pruned += ends.base_seq
             found.lost += ends.lost
             for problem in verifier.chain(ends, key):
                 found.note(f"Writer {ends.writer}: {problem}.")
-    strays = sa.select(exchanges.c.writer).where(exchanges.c.writer.not_in(sa.select(writers.c.writer)))
-    for writer in connection.scalars(strays.distinct()):
-        found.note(f"Writer {writer}: it has records, but no row in `writers`.")
+    for table in (exchanges, events):
+        for writer in connection.scalars(sa.select(table.c.writer).distinct()):
+            if writer not in found.heads or table_of(writer) is not table:
+                found.note(f"Writer {writer}: it has records, but no row in `writers`.")
     for writer in checkpoint.writers.keys() - found.heads.keys():
         found.note(f"Writer {writer}: the checkpoint has it, and it is gone.")
     if not found.problems:
-        for problem in verifier.totals():
+        for problem in verifier.derived():
             found.note(problem)
     return found

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
-from toolmend.audit.schema import exchanges, totals
-from toolmend.audit.search import Filters, in_order
-from toolmend.audit.totals import COUNTERS, DAY, HOUR, Counts, Key, Kind, column_text, tally
+from toolmend.audit.schema import totals
+from toolmend.audit.search import Filters, in_order, moment_of
+from toolmend.audit.totals import COUNTERS, DAY, HOUR, Counts, Key, Kind, column_text, kind_for, tally
 
 # The most records that are read one by one for a part of an hour, or for a finer chart.
 MAX_READ = 5000
@@ -51,20 +52,21 @@ class Series:
 
 
 class Window:
-    """Only the time, team and application of its filters apply."""
+    """Only the time, team, application and user of its filters apply."""
 
     def __init__(self, connection: sa.Connection, filters: Filters) -> None:
         self._connection = connection
-        self.filters = Filters(filters.since, filters.until, filters.team, filters.app)
+        self.filters = Filters(filters.since, filters.until, filters.team, filters.app, user=filters.user)
+        self._unit = unit = HOUR if filters.user is None else DAY  # the shortest span that has totals
         since, until = filters.since or 0, _FOREVER if filters.until is None else filters.until
         # An hour too busy to read is taken whole.
-        if since % HOUR and self._too_many(since, min(until, _up(since, HOUR))):
-            self.filters = replace(self.filters, since=(since := _down(since, HOUR)))
-        if until % HOUR and self._too_many(max(since, _down(until, HOUR)), until):
-            since = _down(since, HOUR) if since > _down(until, HOUR) else since
-            self.filters = replace(self.filters, since=since or None, until=(until := _up(until, HOUR)))
+        if since % unit and self._too_many(since, min(until, _up(since, unit))):
+            self.filters = replace(self.filters, since=(since := _down(since, unit)))
+        if until % unit and self._too_many(max(since, _down(until, unit)), until):
+            since = _down(since, unit) if since > _down(until, unit) else since
+            self.filters = replace(self.filters, since=since or None, until=(until := _up(until, unit)))
         self.widened = (self.filters.since or 0, self.filters.until) != (filters.since or 0, filters.until)
-        self._hours = first, last = _up(since, HOUR), _down(until, HOUR)
+        self._whole = first, last = _up(since, unit), _down(until, unit)
         ragged = [(since, first), (last, until)] if first <= last else [(since, until)]
         self._ends: dict[Key, Counts] = {}
         for start, end in ragged:
@@ -73,42 +75,46 @@ class Window:
                 tally((each.record for each in stored), self._ends)
 
     def _too_many(self, since: float, until: float) -> bool:
-        conditions = replace(self.filters, since=since, until=until).conditions(self._connection)
-        return (
-            self._connection.scalar(
-                sa.select(exchanges.c.started).where(*conditions).offset(MAX_READ).limit(1)
-            )
-            is not None
-        )
+        filters = replace(self.filters, since=since, until=until)
+        return moment_of(self._connection, filters, skip=MAX_READ) is not None
 
-    def _one_by_one(self, kind: Kind, name: str) -> Iterator[tuple[float, Counts]]:
-        for stored in in_order(self._connection, self.filters):
-            for key, counts in tally([stored.record]).items():
-                if (key.kind, key.name) == (kind, name):
-                    yield stored.record.started, counts
+    @cached_property
+    def _one_by_one(self) -> list[tuple[float, Key, Counts]]:
+        return [
+            (stored.record.started, key, counts)
+            for stored in in_order(self._connection, self.filters)
+            for key, counts in tally([stored.record]).items()
+        ]
 
     def _ranges(self, longest: float) -> list[tuple[int, int, int]]:
-        first, last = self._hours
+        first, last = self._whole
         days = _up(first, DAY), _down(last, DAY)
         if longest < DAY or days[0] >= days[1]:
-            return [(HOUR, first, last)]
+            return [(self._unit, first, last)]
         return [(HOUR, first, days[0]), (DAY, *days), (HOUR, days[1], last)]
 
-    def _sums(
-        self, by: tuple[str, ...], longest: float, kind: Kind, name: str | None = None
+    def _stored_sums(
+        self, by: tuple[str, ...], longest: float, kind: str, name: str | None
     ) -> Iterator[tuple[Any, Counts]]:
         equal = {"team": self.filters.team, "app": self.filters.app, "name": name}
-        wanted = {column: column_text(value) for column, value in equal.items() if value is not None}
         query = sa.select(*totals.c[by], *_SUMS, sa.func.max(totals.c.example)).group_by(*totals.c[by])
         query = query.where(
-            totals.c.kind == kind, *(totals.c[each] == value for each, value in wanted.items())
+            totals.c.kind == kind,
+            *(totals.c[each] == column_text(value) for each, value in equal.items() if value is not None),
         )
         for span, start, end in self._ranges(longest):
             part = query.where(totals.c.span == span, totals.c.bucket >= start, totals.c.bucket < end)
             for row in self._connection.execute(part) if start < end else ():
-                yield tuple(row[: len(by)]), Counts(*row[len(by) :])
+                if row[-1] is not None:  # a sum of no rows
+                    yield tuple(row[: len(by)]), Counts(*row[len(by) :])
+
+    def _sums(
+        self, by: tuple[str, ...], longest: float, kind: Kind, name: str | None
+    ) -> Iterator[tuple[Any, Counts]]:
+        user = self.filters.user
+        yield from self._stored_sums(by, longest, kind if user is None else kind_for(kind, user), name)
         for key, counts in self._ends.items():
-            if key.kind == kind and wanted.get("name", key.name) == key.name:
+            if _is_of(key, kind, name):
                 yield tuple(getattr(key, each) for each in by), counts
 
     def totals(self, kind: Kind, *by: str, name: str | None = None) -> dict[Any, Counts]:
@@ -118,26 +124,43 @@ class Window:
             table[key] += counts
         return dict(table)
 
-    def series(self, tool: str | None = None) -> Series:
-        """From the first exchange to the last, with no gaps left out."""
-        kind: Kind = "traffic" if tool is None else "tool"
-        columns = exchanges.c
-        within = sa.select(columns.started).where(*self.filters.conditions(self._connection)).limit(1)
-        first = self._connection.scalar(within.order_by(columns.started))
-        last = self._connection.scalar(within.order_by(columns.started.desc()))
+    @cached_property
+    def _bars(self) -> tuple[float, list[float]]:
+        """The width and the starts of a chart's bars, from the first exchange to the last."""
+        first = moment_of(self._connection, self.filters)
+        last = moment_of(self._connection, self.filters, newest_first=True)
         if first is None or last is None:
-            return Series(HOUR, [])
+            return HOUR, []
         steps = _STEPS if last - first > 1 else (1,)
         fitting = (each for each in steps if (last - first) / each < _MAX_BARS)
         step = next(fitting, None) or _up((last - first) / _MAX_BARS, DAY)
-        if step < HOUR and self._too_many(first, last):
-            step = HOUR
-        if step < HOUR:
-            found = list(self._one_by_one(kind, column_text(tool)))
-        else:
-            found = [(key[0], each) for key, each in self._sums(("bucket",), step, kind, tool)]
-        points = {n * step: Counts() for n in range(int(first // step), int(last // step) + 1)}
-        for moment, counts in found:
+        if step < self._unit and self._too_many(first, last):
+            step = self._unit
+        return step, [n * step for n in range(int(first // step), int(last // step) + 1)]
+
+    def trends(self, kind: Kind, *by: str, name: str | None = None) -> dict[Any, Series]:
+        """As `totals`, over time and with no gaps left out."""
+        step, starts = self._bars
+        found: Iterable[tuple[Any, Counts]] = self._sums(("bucket", *by), step, kind, name)
+        if step < self._unit:
+            found = (
+                ((moment, *(getattr(key, each) for each in by)), counts)
+                for moment, key, counts in self._one_by_one
+                if _is_of(key, kind, name)
+            )
+        table: dict[Any, dict[float, Counts]] = defaultdict(lambda: dict.fromkeys(starts, Counts()))
+        for (moment, *group), counts in found:
+            points = table[tuple(group)]
             if (start := moment // step * step) in points:
                 points[start] += counts
-        return Series(step, list(points.items()))
+        return {group: Series(step, list(points.items())) for group, points in table.items()}
+
+    def series(self, tool: str | None = None) -> Series:
+        """Of all traffic, or of one tool."""
+        step, starts = self._bars
+        found = self.trends("traffic" if tool is None else "tool", name=tool)
+        return found.get(()) or Series(step, [(start, Counts()) for start in starts])
+
+
+def _is_of(key: Key, kind: Kind, name: str | None) -> bool:
+    return key.kind == kind and (name is None or key.name == column_text(name))

@@ -17,6 +17,7 @@ from toolmend.telemetry.record import Record
 if TYPE_CHECKING:
     from toolmend.audit.append import Appender
     from toolmend.audit.store import Store
+    from toolmend.audit.upkeep import Upkeep
 
 MAX_BACKLOG_BYTES = 64 * 1024 * 1024
 FLUSH_SECONDS = 0.25
@@ -25,6 +26,7 @@ _BATCH_BYTES = 8 * 1024 * 1024
 # How long a record may wait for another writer to store the one before it.
 _PARENT_SECONDS = 0.6
 _PARENT_POLL_SECONDS = 0.08
+_FIRST_COUNT_SECONDS = 1
 _STALLED_SECONDS = 5
 _CLOSE_SECONDS = 10
 _REMINDER_SECONDS = 10
@@ -43,11 +45,13 @@ def _weight(record: Record) -> int:
 
 
 class AuditWriter:
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, retain: float | None = None) -> None:
         self.store: Store | None = None  # set once its schema is current
         self.tried = threading.Event()  # to open the store
         self._location = location
-        self._key = keys_from_environment()[0]
+        self._retain = retain
+        self._keys = keys_from_environment()
+        self._upkeep: Upkeep | None = None
         self._appender: Appender | None = None
         self._queue: deque[tuple[Record, int]] = deque()
         self._lock = threading.Lock()
@@ -127,6 +131,8 @@ class AuditWriter:
                 time.sleep(pause)
             else:
                 self._closing.wait(pause)
+        if self._upkeep:
+            self._upkeep.stop()
         if self.store:
             self.store.close()
 
@@ -151,15 +157,21 @@ class AuditWriter:
     def _open(self) -> Appender:
         # Imported on this thread, so that the proxy is serving by then.
         from toolmend.audit.append import Appender
+        from toolmend.audit.derived import count_more
         from toolmend.audit.store import Store
+        from toolmend.audit.upkeep import Upkeep
 
         store = Store(self._location)
         try:
             store.migrate()
+            enough = time.monotonic() + _FIRST_COUNT_SECONDS  # for a small store to be whole from the start
+            while count_more(store) and time.monotonic() < enough:
+                pass
         except BaseException:
             store.close()
             raise
-        self.store, self._appender = store, Appender(store, self._key)
+        self.store, self._appender = store, Appender(store, self._keys[0])
+        self._upkeep = Upkeep(store, self._keys, self._retain)
         return self._appender
 
     def _flush(self, appender: Appender, closing: bool) -> float:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import sys
 from pathlib import Path
@@ -29,6 +27,7 @@ from toolmend.cli.reading import (
     store_option,
     to_filters,
     to_time,
+    write_out,
 )
 from toolmend.telemetry.record import Record
 
@@ -142,18 +141,9 @@ def show(request_id: str | None, audit: str | None, form: str, **filters: Any) -
 @format_option("jsonl", "csv")
 def export_(audit: str | None, form: str, **filters: Any) -> None:
     """Every exchange that matches, oldest first."""
-    out = sys.stdout.buffer
     with open_store(audit) as store, store.reading() as connection:
         found = search.in_order(connection, to_filters(filters), content=form == "jsonl")
-        if form == "jsonl":
-            out.writelines(export.as_json(stored) + b"\n" for stored in found)
-        else:
-            text = io.TextIOWrapper(out, "utf-8", newline="")
-            table = csv.writer(text)
-            table.writerow(export.CSV_COLUMNS)
-            table.writerows(export.as_csv(stored.record) for stored in found)
-            text.detach()
-    out.flush()
+        write_out(export.write_exchanges(found, form))
 
 
 def _read_checkpoint(path: Path) -> Checkpoint:
@@ -172,7 +162,7 @@ def _print_verdict(found: Verification) -> None:
         say(f"Not intact: {counted(len(found.problems) + found.more_problems, 'problem')}.", bold=True)
         return
     pruned = f" {found.pruned:,} older ones were pruned." if found.pruned else ""
-    say(f"Intact: {counted(found.records, 'record')} from {counted(len(found.heads), 'writer')}.{pruned}")
+    say(f"Intact: {counted(found.records, 'record')} from {counted(found.writers, 'writer')}.{pruned}")
     if found.lost:
         say(
             f"{counted(found.lost, 'record')} never reached the store, while it could not be written.",
@@ -220,5 +210,5 @@ def verify_(
 def prune_(audit: str | None, before: float) -> None:
     """Delete old records. What is left still verifies."""
     with open_store(audit) as store:
-        removed = prune(store, keys_from_environment(), before)
+        removed = sum(prune(store, keys_from_environment(), before))
     say(f"Removed {counted(removed, 'record')} from before {search.iso(before)}.")

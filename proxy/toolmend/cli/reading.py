@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -10,10 +11,12 @@ from typing import Any, TypeVar
 import click
 from rich.cells import cell_len
 
+from toolmend.audit.derived import uncounted
 from toolmend.audit.export import printable
+from toolmend.audit.figures import counted
 from toolmend.audit.location import StoreError, locate
-from toolmend.audit.rows import STATES
-from toolmend.audit.search import Filters, read_time
+from toolmend.audit.search import Filters, read_range, read_time
+from toolmend.audit.states import STATES
 from toolmend.audit.store import Store
 from toolmend.extras import MissingExtra
 from toolmend.rules.catalogue import RULES
@@ -34,18 +37,25 @@ def to_time(context: click.Context, option: click.Parameter, text: str | None) -
         raise click.BadParameter(str(error)) from None
 
 
+def _time_text(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    """Checked here, so that an error names its option, and read with the other end of the range."""
+    to_time(context, option, text)
+    return text
+
+
 def to_filters(options: dict[str, Any]) -> Filters:
     """A slip must not read as proof that nothing happened."""
     try:
-        filters = Filters(**options)
+        names = dict(options)
+        filters = Filters(*read_range(names.pop("since"), names.pop("until")), **names)
     except ValueError as error:
         raise Unusable(str(error)) from None
     # Only a warning: an older version may have stored a name that this one lacks.
-    names = {
+    catalogued = {
         "rule": [*RULES, *(each.name for each in CONTROLS)],
         "diagnosis": [each.name for each in DIAGNOSES],
     }
-    for kind, known in names.items():
+    for kind, known in catalogued.items():
         if (name := options.get(kind)) is not None and name not in known:
             hint = "".join(f" Did you mean {each}?" for each in get_close_matches(name, known, 1))
             click.echo(printable(f"No {kind} is named {name}.{hint}"), err=True)
@@ -70,16 +80,23 @@ store_option = click.option(
 )
 window_options = _all(
     click.option(
-        "--since", callback=to_time, metavar="TIME", help="A UTC date or time, or an age such as 7d."
+        "--since",
+        callback=_time_text,
+        metavar="TIME",
+        help="A UTC date or time, an age such as 7d, or `now`.",
     ),
-    click.option("--until", callback=to_time, metavar="TIME", help="The same; this moment is left out."),
+    click.option("--until", callback=_time_text, metavar="TIME", help="The same; this moment is left out."),
     click.option("--team", metavar="NAME"),
     click.option("--app", metavar="NAME"),
+    click.option("--user", metavar="NAME"),
 )
 search_options = _all(
     window_options,
+    click.option("--model", metavar="NAME"),
     click.option("--conversation", metavar="ID"),
-    click.option("--tool", metavar="NAME", help="With a call to this tool, or a result from it."),
+    click.option(
+        "--tool", metavar="NAME", help="With a call to this tool or a result from it. A glob, in any case."
+    ),
     click.option("--rule", metavar="NAME", help="With a finding of this rule."),
     click.option("--diagnosis", metavar="KIND", help="With this diagnosis, as `report` names it."),
     click.option("--only", type=click.Choice(list(STATES), case_sensitive=False)),
@@ -91,12 +108,24 @@ def format_option(*forms: str) -> Callable[[F], F]:
     return click.option("--format", "form", type=choice, default=forms[0], show_default=True)
 
 
+def _warn_if_uncounted(store: Store) -> None:
+    with store.reading() as connection:
+        behind = uncounted(connection)
+    if behind:
+        click.echo(
+            f"Totals and filters still lack {counted(behind, 'record')} from an older toolmend. "
+            "`toolmend serve` adds them while it runs.",
+            err=True,
+        )
+
+
 @contextmanager
 def open_store(audit: str | None) -> Iterator[Store]:
     try:
         store = Store(locate(audit))
         try:
             store.require_current()
+            _warn_if_uncounted(store)
             yield store
         finally:
             store.close()
@@ -106,6 +135,11 @@ def open_store(audit: str | None) -> Iterator[Store]:
 
 def say(text: str = "", **style: Any) -> None:
     click.secho(printable(text), **style)
+
+
+def write_out(lines: Iterable[bytes]) -> None:
+    sys.stdout.buffer.writelines(lines)
+    sys.stdout.buffer.flush()
 
 
 def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

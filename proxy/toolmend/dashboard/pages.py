@@ -12,8 +12,8 @@ from toolmend.audit import search
 from toolmend.audit.content import read_content
 from toolmend.audit.location import StoreError
 from toolmend.audit.report import Report
-from toolmend.audit.rows import STATES
 from toolmend.audit.search import Filters, read_time
+from toolmend.audit.states import STATES
 from toolmend.audit.store import Store
 from toolmend.audit.totals import Counts
 from toolmend.audit.window import Window

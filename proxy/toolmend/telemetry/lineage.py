@@ -29,8 +29,12 @@ def _key(record: Record, *parts: object) -> str:
     return digest(record.team, *parts, size=8)
 
 
+def is_unique(call_id: object) -> bool:
+    return isinstance(call_id, str) and len(call_id) >= _UNIQUE_ID
+
+
 def _unique(ids: Iterable[object]) -> str | None:
-    return min((each for each in ids if isinstance(each, str) and len(each) >= _UNIQUE_ID), default=None)
+    return min(map(str, filter(is_unique, ids)), default=None)
 
 
 def _turn_key(

@@ -133,7 +133,10 @@ class Record(msgspec.Struct, omit_defaults=True):
     user_from: str | None = None  # the entry of `label_from` that gave an unverified user
     miss_price: float | None = None  # the dollars that each token cost more, if it missed the cache
     previous: str | None = None  # the exchange that this one continues
+    parent_conversation: str | None = None  # of a subagent
+    erased: bool = False  # its content and identity were taken out
     resent: bool = False  # an earlier exchange had these results answered already
+    reply_model: str | None = None  # as the reply gave it
     diagnoses: list[Diagnosis] = []
     repair: Repair | None = None
     fingerprint: Fingerprint | None = None
@@ -160,7 +163,10 @@ NOT_LOGGED = (
     "user_from",
     "miss_price",
     "previous",
+    "parent_conversation",
+    "erased",
     "resent",
+    "reply_model",
     "diagnoses",
     "repair",
     "fingerprint",
