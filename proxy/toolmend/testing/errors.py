@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from typing import Self
 
 from toolmend.testing.request import Json
 
@@ -10,6 +11,7 @@ _TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
     404: "not_found_error",
+    413: "request_too_large",
     429: "rate_limit_error",
     529: "overloaded_error",
 }
@@ -19,14 +21,25 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(6)}"
 
 
+class Coded(str):
+    """The message of a refusal that also has `details`."""
+
+    details: Json
+
+    def __new__(cls, message: str, **details: object) -> Self:
+        coded = super().__new__(cls, message)
+        coded.details = details
+        return coded
+
+
 class ApiError(Exception):
     def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(message)
         self.status = status
-        self.code = code
+        self.details = message.details if isinstance(message, Coded) else code and {"error_code": code}
 
     def envelope(self) -> Json:
         error: Json = {"type": _TYPES.get(self.status, "api_error"), "message": str(self)}
-        if self.code:
-            error["details"] = {"error_code": self.code}
+        if self.details:
+            error["details"] = self.details
         return {"type": "error", "error": error, "request_id": new_id("req")}

@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from toolmend.testing import threads
+from toolmend.testing import signatures, threads
 from toolmend.testing.errors import ApiError, new_id
 from toolmend.testing.model import Model
-from toolmend.testing.prompt import Cache, broken_binding, count_tokens, prefixes, signature
+from toolmend.testing.prompt import Cache, count_tokens, prefixes
 from toolmend.testing.request import Json, Request
 from toolmend.testing.validation import refusal
 
@@ -29,6 +29,7 @@ def _accepted(body: Json, headers: Mapping[str, str], *, counting: bool = False)
 class Messages:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self.foreign_signatures: set[str] = set()
         self._cache = Cache()
         self._threads = threads.Threads()
 
@@ -40,12 +41,14 @@ class Messages:
         request = _accepted(body, headers)
         if request.continues_thread:
             request = _accepted(self._threads.whole(body), headers)
-        prompt = prefixes(request)
-        if problem := broken_binding(request, prompt):
-            raise ApiError(400, problem)
+        betas = headers.get("anthropic-beta", "")
+        prompt, dropped = signatures.verified(request, betas, self.foreign_signatures)
+        if prompt and prompt[-1].tokens > request.context:
+            raise ApiError(400, f"prompt is too long: {prompt[-1].tokens} tokens > {request.context} maximum")
         content = self._model.answer(request)
         if prompt and (body.get("thinking") or {}).get("type") in ("enabled", "adaptive"):
-            content.insert(0, {"type": "thinking", "thinking": "", "signature": signature(prompt[-1])})
+            signature = signatures.signature(prompt[-1])
+            content.insert(0, {"type": "thinking", "thinking": "", "signature": signature})
         usage = {**self._cache.usage(request, prompt), "output_tokens": count_tokens(content)}
         reply = {
             "id": new_id("msg"),
@@ -57,6 +60,8 @@ class Messages:
             "stop_sequence": None,
             "usage": {**usage, "service_tier": "standard"},
         }
+        if signatures.BETA in betas:
+            reply["input_transformations"] = dropped
         self._threads.store(body, request.body, reply)
         return reply
 

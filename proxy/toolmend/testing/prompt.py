@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import time
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from toolmend.testing.request import Block, Json, Request
@@ -15,8 +15,8 @@ _CHARACTERS_PER_TOKEN = 4
 _MIN_CACHED_TOKENS = 512
 _LOOKBACK = 20
 _LIFETIMES = {"5m": 300, "1h": 3600}
-_SIGNED = "stand-in:"
-_CHECKS_PREFIX_FROM = {"opus": (5, 6), "sonnet": (5, 6), "fable": (5, 2), "mythos": (5, 1)}
+# A file costs at most as much as this many characters, however many bytes it has.
+_LONG_FILE = re.compile(r'("data": "[A-Za-z0-9+/]{6400})[A-Za-z0-9+/=]+"')
 _ATTRIBUTION = "x-anthropic-billing-header"
 
 
@@ -27,7 +27,7 @@ class Prefix(NamedTuple):
 
 
 def count_tokens(value: Any) -> int:
-    return len(json.dumps(value)) // _CHARACTERS_PER_TOKEN
+    return len(_LONG_FILE.sub(r"\1", json.dumps(value))) // _CHARACTERS_PER_TOKEN
 
 
 def _pieces(request: Request) -> Iterator[tuple[str, Block]]:
@@ -49,33 +49,19 @@ def _meaning(block: Block) -> Json:
     return data
 
 
-def prefixes(request: Request) -> list[Prefix]:
-    digest, tokens, found = hashlib.sha256(), 0, []
+def prefixes(
+    request: Request, stays: Callable[[Block, Prefix | None], bool] = lambda block, before: True
+) -> list[Prefix]:
+    digest, tokens = hashlib.sha256(), 0
+    found: list[Prefix] = []
     for role, block in _pieces(request):
+        if not stays(block, found[-1] if found else None):
+            continue
         meaning = [role, _meaning(block)]
         digest.update(json.dumps(meaning, sort_keys=True).encode())
         tokens += count_tokens(meaning)
         found.append(Prefix(block, digest.hexdigest()[:32], tokens))
     return found
-
-
-def signature(prefix: Prefix) -> str:
-    return _SIGNED + prefix.digest
-
-
-def broken_binding(request: Request, prompt: list[Prefix]) -> str | None:
-    """The refusal for a thinking block of ours that no longer follows what it was written after."""
-    family, generation = request.model or ("", (0, 0))
-    if family not in _CHECKS_PREFIX_FROM or generation < _CHECKS_PREFIX_FROM[family]:
-        return None
-    for before, (block, _, _) in pairwise(prompt):
-        claimed = str(block.data.get("signature"))
-        if claimed.startswith(_SIGNED) and claimed != signature(before):
-            return (
-                f"{block.path}: Invalid `signature` in `thinking` block. "
-                "The block is bound to a different conversation."
-            )
-    return None
 
 
 class Cache:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
+_SHORT_CONTEXT = 200_000
 _MODEL = re.compile(r"claude-(?:([a-z]+)-)?(\d{1,2})(?:-(\d{1,2}))?(?!\d)")
 
 
@@ -100,3 +101,13 @@ class Request:
         """The model's family and generation, if its name tells them."""
         found = _MODEL.search(self.body["model"])
         return (found[1] or "", (int(found[2]), int(found[3] or 0))) if found else None
+
+    @property
+    def context(self) -> int:
+        """In tokens. A model whose name tells nothing gets the longest."""
+        return _SHORT_CONTEXT if self.model and self.model[1] < (4, 6) else 1_000_000
+
+    @property
+    def media_limit(self) -> int:
+        """Images and PDF pages together."""
+        return 100 if self.context == _SHORT_CONTEXT else 600

@@ -25,6 +25,7 @@ from toolmend.testing.request import Json
 from toolmend.testing.resources import batch_routes, file_routes, json_body, model_routes
 
 _REMEMBERED = 1000
+_MAX_BODY = 32_000_000
 
 
 class Received(NamedTuple):
@@ -49,6 +50,8 @@ class StandIn:
         self.pace = 0.0  # seconds between the events of a stream
         self.holding = False  # while true, streams wait after the event that they are at
         self._messages = Messages(self.model)
+        # Thinking with one of these is refused, as if it came from another account.
+        self.foreign_signatures = self._messages.foreign_signatures
         routes = [
             Route("/v1/messages", self._create, methods=["POST"]),
             Route("/v1/messages/count_tokens", self._count, methods=["POST"]),
@@ -109,6 +112,8 @@ class StandIn:
         await app(scope, receive_again, send_with_id)
 
     async def _create(self, request: Request) -> Response:
+        if len(await request.body()) > _MAX_BODY:
+            raise ApiError(413, "Request exceeds the maximum size")
         body = await json_body(request)
         reply = self._messages.create(body, request.headers)
         if body.get("stream"):

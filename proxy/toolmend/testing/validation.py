@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from toolmend.testing.checks import caching, content, pairing, parameters, shape, system, tools
+from toolmend.testing.checks import caching, content, media, pairing, parameters, shape, system, tools
 from toolmend.testing.request import Json, Request
 
-_CHECKS = (shape, parameters, tools, system, content, pairing, caching)
+_CHECKS = (shape, parameters, tools, system, content, pairing, caching, media)
 
 
 def refusal(request: Json, *, counting: bool = False, version: str = "2023-06-01") -> str | None:

@@ -19,6 +19,7 @@ class Piece:
     marker: Any = None
     edits: dict[Path, Edit] = field(default_factory=dict)
     replaced: bool = False
+    followers: list[Piece] = field(default_factory=list)  # what a fix took out of it, to stand after it
 
     @classmethod
     def new(cls, value: dict[str, Any]) -> Piece:

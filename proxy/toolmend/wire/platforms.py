@@ -32,6 +32,11 @@ class Envelope(NamedTuple):
         """Whether a repair may add a system message or a beta. Neither is confirmed on these two."""
         return self.platform not in ("bedrock", "vertex")
 
+    @property
+    def takes_urls(self) -> bool:
+        """Whether an image or a document may be given by its URL."""
+        return self.platform not in ("bedrock", "mantle", "vertex")
+
 
 FIRST_PARTY = Envelope()
 

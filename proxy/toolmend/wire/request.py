@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Raw
@@ -117,6 +117,7 @@ class Request:
         self, body: bytes, *, counting: bool = False, envelope: Envelope = FIRST_PARTY, _ours: bool = False
     ) -> None:
         self.envelope = envelope
+        self._derived: dict[object, object] = {}
         self.counting = counting  # sent to count_tokens
         with reading():
             self.fields, self.body, self.surrogates = decode_mended(body, _FIELDS, known_utf8=_ours)
@@ -129,6 +130,12 @@ class Request:
         self.model = plain_name(self.model_id)  # a review puts the policy's name for it here, if it has one
         self.stream = envelope.stream or self.fields.stream is True
         self.system: list[Block] = self.fields.system if isinstance(self.fields.system, list) else []
+
+    def derive(self, compute: Callable[[Request], T]) -> T:
+        """`compute(self)`, worked out once for this request. `compute` is the cache key."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        return cast(T, self._derived[compute])
 
     def rewritten(self, body: bytes) -> Request:
         """This request after an edit of ours, read afresh. Its encoding needs no second check."""

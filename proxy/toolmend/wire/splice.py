@@ -34,6 +34,21 @@ def array(items: Iterable[bytes]) -> bytes:
     return b"[" + b",".join(items) + b"]"
 
 
+def changes(old: Any, new: Any, path: Path = ()) -> Iterator[tuple[Path, Edit]]:
+    """The fewest edits that turn one decoded object into another."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        yield from (((*path, key), None) for key in old if key not in new)
+        for key, value in new.items():
+            yield from (
+                changes(old[key], value, (*path, key)) if key in old else [((*path, key), encode(value))]
+            )
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, item in enumerate(new):
+            yield from changes(old[index], item, (*path, index))
+    elif old != new:
+        yield path, encode(new)
+
+
 class Node:
     """One valid JSON value. A container is split into its children on first use."""
 

@@ -55,7 +55,7 @@ class Enforcement:
         for control, review in self._reviews.items():
             # A repair can bring to light what was not text before; our own edits cannot.
             outdated = request is not self._request and (review.changed or repaired is not self._request)
-            if control.enforces and outdated:
+            if outdated:
                 seen = {each.action for each in review.findings}
                 review = self._run(control, request)
                 self.findings += [

@@ -21,6 +21,7 @@ from toolmend.rules.content import (
     stray_key,
 )
 from toolmend.rules.content.instruction_in_result import tool_of
+from toolmend.rules.media import survey
 from toolmend.rules.pairing import duplicate_result
 from toolmend.wire.blocks import EXCLUSIVE, Block, Standing, as_block, id_text, json_text
 from toolmend.wire.pairing import best_first
@@ -57,24 +58,31 @@ class Result(Piece):
 
 def read_parts(result: Block, plan: Plan) -> list[Piece]:
     """A result's content as blocks, whatever its form."""
+    return [each for part in _own_parts(result, plan) for each in (part, *part.followers)]
+
+
+def _own_parts(result: Block, plan: Plan) -> list[Piece]:
     content = Node(bytes(result.content))
     if result.inner is not None:
         return [plan.piece(block, content[block.inner_index]) for block in result.inner]
     if result.plain and content.raw.startswith(b"["):
         items = [(content[index], as_block(content[index])) for index in content]
         if any(block for _, block in items):
-            return [_loose_part(node, block, plan) for node, block in items]
+            return [_loose_part(node, block, result, plan) for node, block in items]
+    elif result.plain and result_content_type.is_a_file(content):
+        return [_loose_part(content, as_block(content), result, plan)]
     return [Piece.of_text(text) for text in result.texts()]
 
 
-def _loose_part(node: Node, block: Block | None, plan: Plan) -> Piece:
-    """One item of a list that mixes blocks with plain values."""
+def _loose_part(node: Node, block: Block | None, result: Block, plan: Plan) -> Piece:
+    """A block with no list around it, or one item of a list that mixes blocks with plain values."""
     if block is None:
         return Piece.of_text(
             msgspec.json.decode(node.raw) if node.raw.startswith(b'"') else json_text(node.raw)
         )
     part = plan.piece(block, node)
     stray_key.remove_from(part)
+    survey.mend(part, survey.setting_in(result, plan.request))
     return part
 
 

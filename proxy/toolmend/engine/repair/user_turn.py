@@ -51,7 +51,8 @@ def _draft(message: Message, plan: Plan) -> Draft:
 
 def _pieces(block: Block, message: Message, plan: Plan) -> list[Piece]:
     if block.type != "tool_result" or message.side != "user":
-        return [plan.piece(block)]
+        piece = plan.piece(block)
+        return [piece, *piece.followers]
     if plan.fixes(block, duplicate_result.RULE):
         return []  # merged into the result that it repeats
     if plan.fixes(block, orphan_result.RULE) or plan.fixes(block, result_for_server_call.RULE):

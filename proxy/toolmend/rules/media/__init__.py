@@ -1,0 +1,1 @@
+"""Images, documents, and the blocks that other formats use for them."""

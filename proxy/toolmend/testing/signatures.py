@@ -1,0 +1,61 @@
+"""Thinking signatures. The stand-in can verify only its own, and takes others unless told not to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+
+from toolmend.testing.errors import ApiError
+from toolmend.testing.prompt import Prefix, prefixes
+from toolmend.testing.request import Block, Json, Request
+
+BETA = "thinking-binding-controls-2026-08-01"
+
+_SIGNED = "stand-in:"
+_WHOLE = re.compile(f"{_SIGNED}[0-9a-f]{{32}}")
+_FIELDS = {"thinking": "signature", "redacted_thinking": "data"}
+_CHECKS_PREFIX_FROM = {"opus": (5, 6), "sonnet": (5, 6), "fable": (5, 2), "mythos": (5, 1)}
+
+
+def signature(prefix: Prefix) -> str:
+    return _SIGNED + prefix.digest
+
+
+def _drops_unbound(request: Request, betas: str) -> bool:
+    thinking = request.body.get("thinking") or {}
+    binding = thinking.get("block_binding")
+    if binding is None:
+        return False
+    if BETA not in betas or thinking.get("type") == "disabled":
+        raise ApiError(400, f"thinking.{thinking.get('type')}.block_binding: Extra inputs are not permitted")
+    return isinstance(binding, dict) and binding.get("prefix_mismatch_behavior") == "drop_block"
+
+
+def verified(request: Request, betas: str, foreign: Container[str]) -> tuple[list[Prefix], list[Json]]:
+    """The prompt as the model gets it, and what was dropped from it. Raises `ApiError`."""
+    drops = _drops_unbound(request, betas)
+    family, generation = request.model or ("", (0, 0))
+    binds = family in _CHECKS_PREFIX_FROM and generation >= _CHECKS_PREFIX_FROM[family]
+    dropped: list[Json] = []
+
+    def stays(block: Block, before: Prefix | None) -> bool:
+        field = _FIELDS.get(str(block.data.get("type")))
+        if field is None:
+            return True
+        claimed = block.data[field]
+        invalid = f"{block.path}: Invalid `{field}` in `{block.type}` block"
+        ours = claimed.startswith(_SIGNED)
+        if claimed in foreign or (ours and not _WHOLE.fullmatch(claimed)):
+            raise ApiError(400, invalid)
+        if not (ours and binds and before) or claimed == signature(before):
+            return True
+        if not drops:
+            raise ApiError(
+                400,
+                f"{invalid}. The block is bound to a different conversation. Remove the block, or set "
+                '`thinking.block_binding.prefix_mismatch_behavior` to "drop_block".',
+            )
+        dropped.append({"type": "thinking_dropped", "path": block.path, "reason": "prefix_binding_mismatch"})
+        return False
+
+    return prefixes(request, stays), dropped
