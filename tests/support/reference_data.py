@@ -22,3 +22,9 @@ def captured():
     """The valid requests that real clients sent, as `method`, `path`, `headers` and `body`."""
     files = sorted(path for path in (FOLDER / "captures").glob("*.jsonl") if "malformed" not in path.name)
     return [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
+
+
+def recorded_on_clouds():
+    """Exchanges with Bedrock and Vertex, as `platform`, `path`, `request`, `status` and `response_base64`."""
+    with gzip.open(FOLDER / "recorded-clouds.jsonl.gz") as lines:
+        return [json.loads(line) for line in lines]

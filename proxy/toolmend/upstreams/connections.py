@@ -7,7 +7,7 @@ import contextlib
 import socket
 import ssl
 from asyncio.sslproto import SSLProtocol
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any, cast
 
@@ -16,6 +16,7 @@ from aiohttp.client_proto import ResponseHandler
 
 TLS_RECORD = 16 * 1024
 _LAST_WORDS = 256 * 1024
+_TIME_TO_CLOSE = 0.01
 _PROBE_SECONDS = 60
 _KEEP_ALIVE = {
     "TCP_KEEPIDLE": _PROBE_SECONDS,
@@ -40,15 +41,26 @@ class Connection(ResponseHandler):
     loop closes the socket with the answer unread. So a long write keeps a second handle to read it by."""
 
     _spare: socket.socket | None = None
+    under_tls: asyncio.BaseTransport | None = None
 
-    @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
+    @property
+    def broken(self) -> bool:
+        """A TLS transport learns this a turn of the loop later than the one under it."""
+        transport = self.under_tls or self.transport
+        return transport is None or transport.is_closing()
+
+    @contextlib.asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
         if self.transport is not None:
             self._spare = self.transport.get_extra_info("socket").dup()
         try:
             yield
         finally:
-            self._drop_spare()
+            try:
+                if self.broken:
+                    await asyncio.sleep(_TIME_TO_CLOSE)  # the last words are read before we report a failure
+            finally:
+                self._drop_spare()
 
     def last_words(self) -> bytes:
         """What arrived and was not read before the connection was lost."""
@@ -112,4 +124,5 @@ class Connector(aiohttp.TCPConnector):
                 raise aiohttp.ClientConnectorError(kwargs["req"].connection_key, error) from error
             raise
         assert inner.transport is not None
+        inner.under_tls = plain
         return inner.transport, inner

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
 import ssl
 import sys
 import urllib.request
-from collections.abc import AsyncIterator
 from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
 import aiohttp
 import httpx
@@ -41,35 +39,30 @@ class _Whole(aiohttp.Payload):
             if len(body) <= TLS_RECORD:
                 await writer.write(body)
                 return
-            transport, size = getattr(writer, "transport", None), _WRITE_SLICE
+            connection = _connection(writer)
+            transport, size = connection.transport, _WRITE_SLICE
             if transport and transport.get_extra_info("sslcontext"):
                 # A TLS connection keeps a buffer as large as its largest backlog, for as long as it lives.
                 size = TLS_RECORD
                 transport.set_write_buffer_limits(size // 2)
             view = memoryview(body)
-            async with _heeding_early_answers(writer):
+            async with connection.writing():
                 # The first write is kept small, since it is copied to be joined to the headers.
                 for start, end in pairwise([0, *range(TLS_RECORD, len(view), size), len(view)]):
+                    if connection.broken:
+                        raise ConnectionResetError
                     await writer.write(view[start:end])
                     await writer.drain()
 
 
 class _Upload(aiohttp.AsyncIterablePayload):
     async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
-        async with _heeding_early_answers(writer):
+        async with _connection(writer).writing():
             await super().write_with_length(writer, content_length)
 
 
-@contextlib.asynccontextmanager
-async def _heeding_early_answers(writer: AbstractStreamWriter) -> AsyncIterator[None]:
-    connection = getattr(writer, "protocol", None)
-    with connection.writing() if isinstance(connection, Connection) else contextlib.nullcontext():
-        try:
-            yield
-        finally:
-            transport = getattr(writer, "transport", None)
-            if transport is None or transport.is_closing():
-                await asyncio.sleep(0.01)  # the connection reads its last words before we report a failure
+def _connection(writer: AbstractStreamWriter) -> Connection:
+    return cast(Connection, cast(aiohttp.http.StreamWriter, writer).protocol)
 
 
 class _Reply(httpx.AsyncByteStream):

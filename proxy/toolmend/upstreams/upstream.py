@@ -95,11 +95,12 @@ class Upstream:
 
 
 def _tls_failure(error: BaseException | None) -> ssl.SSLError | None:
-    while error is not None and not isinstance(error, ssl.SSLError):
+    """The innermost one, since aiohttp's wrapper is an `SSLError` too."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:  # a chain can loop
+        chain.append(error)
         error = error.__cause__ or error.__context__
-    while error is not None and isinstance(error.__cause__, ssl.SSLError):
-        error = error.__cause__  # aiohttp's wrapper is an `SSLError` too
-    return error
+    return next((each for each in reversed(chain) if isinstance(each, ssl.SSLError)), None)
 
 
 def _explain(error: httpx.TransportError) -> str:

@@ -1,0 +1,79 @@
+"""Who is lent the proxy's credentials, and which of a caller's ever go on."""
+
+import pytest
+
+from tests.support.clouds import CLOUD_TOKEN, TEAM_KEY, TEAM_POLICY
+from tests.support.in_process import UPSTREAM, InProcess
+from tests.support.policies import turn
+from tests.support.upstream import message
+from toolmend.policy.loading import parse_policy
+
+BEDROCK = "/model/anthropic.claude-opus-5/invoke"
+VERTEX = "/v1/projects/p/locations/l/publishers/anthropic/models/claude-opus-5:rawPredict"
+BODY = {"anthropic_version": "2026-10-21", "max_tokens": 9, "messages": [turn("user", "Hi")]}
+SIGNED = {
+    "authorization": "AWS4-HMAC-SHA256 Credential=A/x, SignedHeaders=host, Signature=0",
+    "x-amz-date": "1",
+}
+
+
+def post(proxy, path, headers):
+    sent = proxy.http.build_request("POST", path, json=BODY)
+    del sent.headers["x-api-key"]
+    sent.headers.update(headers)
+    return proxy.http.send(sent)
+
+
+@pytest.mark.parametrize("path", [BEDROCK, VERTEX])
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"authorization": f"Bearer {CLOUD_TOKEN}"}, 200),
+        ({"authorization": f"Bearer {CLOUD_TOKEN}", "x-api-key": "sk-ant-first-party"}, 200),
+        ({"authorization": f"Bearer {CLOUD_TOKEN}", "x-api-key": TEAM_KEY}, 200),
+        ({"authorization": f"Bearer {TEAM_KEY}"}, 200),
+        ({"x-api-key": TEAM_KEY}, 200),
+        ({"authorization": "Bearer sk-ant-first-party"}, 401),
+        ({"authorization": "Bearer tmk_of-no-team"}, 401),
+        ({"x-api-key": "sk-ant-first-party"}, 403),  # the platform's own answer to no credentials
+        ({}, 403),
+    ],
+)
+def test_only_a_team_is_lent_credentials_and_no_key_goes_on(lending, upstream, path, headers, status):
+    assert post(lending, path, headers).status_code == status
+    assert not any(key in str(each.headers) for each in upstream.requests for key in ("sk-ant-", "tmk_"))
+
+
+def test_a_signature_that_will_not_be_made_again_is_told_why(lending, upstream):
+    reply = post(lending, BEDROCK, SIGNED)
+    assert reply.status_code == 403 and "cannot survive a proxy" in reply.json()["message"]
+    assert not upstream.requests
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/guardrail/g/version/1/apply",
+        "/async-invoke",
+        f"{BEDROCK}/../../../async-invoke",
+        "/v1/projects/p/locations/l/datasets",
+    ],
+)
+def test_nothing_is_lent_off_the_model_routes(lending, upstream, path):
+    assert post(lending, path, {"x-api-key": TEAM_KEY}).status_code == 403
+    assert not upstream.requests
+
+
+def test_towards_the_main_upstream_auth_headers_pass(proxy, upstream):
+    assert post(proxy, BEDROCK, SIGNED).status_code == 200
+    assert {name: upstream.requests[0].headers[name] for name in SIGNED} == SIGNED
+
+
+@pytest.mark.parametrize(("path", "variable"), [(BEDROCK, "AWS_REGION"), (VERTEX, "GOOGLE_CLOUD_PROJECT")])
+def test_a_missing_setting_is_named(capfd, monkeypatch, path, variable):
+    monkeypatch.delenv(variable, raising=False)
+    upstreams = {"bedrock_upstream": UPSTREAM, "vertex_upstream": UPSTREAM}
+    with InProcess(capfd, policy=parse_policy(TEAM_POLICY.encode()), **upstreams) as proxy:
+        proxy.routes.post().respond(json=message())
+        reply = proxy.send(path, headers={"x-api-key": TEAM_KEY}, json=BODY)
+    assert reply.status_code == 502 and variable in reply.text and not proxy.routes.calls
