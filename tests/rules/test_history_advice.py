@@ -76,7 +76,7 @@ def test_unsigned_thinking():
 def test_thinking_position():
     rule = "thinking-position"
     assert paths(rule, ex.user(THOUGHT, "Hi.")) == ["messages.1.content.0"]
-    assert paths(rule, ex.assistant("Hi.", THOUGHT), ex.user("Hi.")) == ["messages.1.content.1"]
+    assert paths(rule, ex.assistant("Hi.", THOUGHT)) == ["messages.1.content.1"]
     assert paths(rule, ex.assistant(THOUGHT), *answered("18")) == []
     assert paths(rule, ex.assistant(THOUGHT), resumption={"token": "t"}) == []
 

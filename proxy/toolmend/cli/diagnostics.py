@@ -21,7 +21,8 @@ _ROWS_AROUND = 4
 def is_error(finding: Finding) -> bool:
     """Whether the API or the policy would refuse the request as it was written."""
     rule = RULES.get(finding.rule)
-    return finding.action == "reject" or (rule is not None and rule.kind in (Kind.REPAIR, Kind.REFUSE))
+    refused = rule is not None and (rule.refused or rule.kind in (Kind.REPAIR, Kind.REFUSE))
+    return finding.action == "reject" or (refused and not finding.doubtful)
 
 
 def _label(value: object) -> str:

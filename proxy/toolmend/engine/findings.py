@@ -26,6 +26,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     digest: str | None = None  # a hash of the text concerned, where the rule keeps one
     tool: str | None = None  # the tool that the policy denied
     name: str | None = None  # of the policy's own rule on calls
+    doubtful: bool = False  # the API may take it, though it refuses the rule's other faults
 
     @property
     def path(self) -> str:
@@ -66,7 +67,9 @@ def with_cure(name: str, action: Done, problem: str) -> str:
 
 
 def finding(rule: Rule, action: Done, fault: Fault, prefix: Path = ()) -> Finding:
-    return Finding(rule.name, action, (*prefix, *fault.path), fault.problem, fault.digest)
+    return Finding(
+        rule.name, action, (*prefix, *fault.path), fault.problem, fault.digest, doubtful=fault.doubtful
+    )
 
 
 def withdrawn(findings: list[Finding]) -> list[Finding]:

@@ -117,10 +117,14 @@ def _repair(review: RequestReview, policy: Policy, found: list[Decided], prefix:
         if not fix and not instruction_in_result.signed_results(request, policy.proofs):
             return
         leave = [(rule, fault) for rule, fault, action in found if action == "observe"]
-        plan = Plan(request, policy.proofs, fix, [*leave, *_switched_off(review, policy)])
+        crashed = {crash.partition(":")[0] for crash in review.crashes}
+        fixing = [
+            rule for rule, action in policy.actions.items() if action == "fix" and rule.name not in crashed
+        ]
+        plan = Plan(request, policy.proofs, fix, [*leave, *_switched_off(review, policy)], fixing)
         repaired = repair(plan)
         if repaired is not request:
-            _check_again(repaired, policy, fix, {crash.partition(":")[0] for crash in review.crashes})
+            _check_again(repaired, policy, fix, crashed)
     except NoFaithfulRepair as failure:
         review.findings.append(finding(failure.rule, "reject", failure.fault, prefix))
     except (RecursionError, TooDeep):

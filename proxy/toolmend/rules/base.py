@@ -12,7 +12,7 @@ from toolmend.wire.blocks import Block, Message
 from toolmend.wire.piece import Piece
 from toolmend.wire.reply import Call
 from toolmend.wire.request import Request
-from toolmend.wire.splice import Path
+from toolmend.wire.splice import Edit, Path
 from toolmend.wire.tokens import MAX_NAME, safe_name
 from toolmend.wire.tools import Tools
 
@@ -64,6 +64,8 @@ class Fault(NamedTuple):
     advisory: bool = False
     # A hash of the text concerned, by which it can be recognised in other requests.
     digest: str | None = None
+    # The API may take it after all, although it refuses the rule's other faults.
+    doubtful: bool = False
 
     @classmethod
     def at(cls, subject: Block | Message, problem: str, *, repairable: bool = True) -> Fault:
@@ -111,11 +113,17 @@ class Symptom(Entry):
 class Rule(Entry):
     kind: Kind
     reads: Reads = Reads.REQUEST
+    refused: bool = False  # advice, since there is no repair, on something that the API is known to refuse
+    split_from: str = ""  # the rule that once had these faults: a policy that sets it sets this one too
     repair: str = ""  # what toolmend does about it
     invited: str = ""  # the summary of a repair that the application asks for, and so needs no cure
     example: Mapping[str, Any]  # a request that shows it
     # For a repair that touches one block: it edits the block that a fault is at. The planner makes the rest.
     fix: Callable[[Piece, Context], None] | None = None
+    # For a repair of one value, such as a schema: new JSON for the value at a fault's path. None removes it.
+    rewrite: Callable[[bytes], bytes | None] | None = None
+    # For a repair that other repairs can call for: its edits to the request as the planner leaves it.
+    finish: Callable[[Request], dict[Path, Edit]] | None = None
     check: Check | None = None
     # For rules on replies: the problems with one call, and a `tool_use` block that shows one.
     check_call: Callable[[Call, Tools], Iterable[str]] | None = None

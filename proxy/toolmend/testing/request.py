@@ -93,8 +93,10 @@ class Request:
 
     @property
     def may_end_on_assistant(self) -> bool:
-        fields = ("resumption", "fallback_credit_token", "compaction")
-        return self.counting or any(self.body.get(name) for name in fields)
+        match self.body:
+            case {"resumption": {"token": str(token)}} if token:
+                return True
+        return self.counting or any(self.body.get(name) for name in ("fallback_credit_token", "compaction"))
 
     @cached_property
     def model(self) -> tuple[str, tuple[int, int]] | None:

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from toolmend.testing.checks import caching, content, media, pairing, parameters, shape, system, tools
+from toolmend.testing.checks import (
+    caching,
+    citations,
+    content,
+    media,
+    pairing,
+    parameters,
+    shape,
+    strict,
+    system,
+    tools,
+)
 from toolmend.testing.request import Json, Request
 
-_CHECKS = (shape, parameters, tools, system, content, pairing, caching, media)
+_CHECKS = (shape, parameters, tools, system, content, pairing, citations, strict, caching, media)
 
 
 def refusal(request: Json, *, counting: bool = False, version: str = "2023-06-01") -> str | None:

@@ -9,6 +9,7 @@ from toolmend.wire.splice import Path
 from toolmend.wire.tools import Tool, Tools
 
 MAX_MARKERS = 4
+NEVER_MARKED = THINKING | {"fallback", "mcp_tool_listing"}
 
 
 class Marker(NamedTuple):
@@ -28,6 +29,8 @@ class Marker(NamedTuple):
 def forbids_marker(block: Block) -> str:
     if block.type in THINKING:
         return "a thinking block"
+    if block.type in NEVER_MARKED:
+        return f"a block of type `{block.type}`"
     return "empty text" if block.type == "text" and block.text == "" else ""
 
 

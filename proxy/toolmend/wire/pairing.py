@@ -8,9 +8,11 @@ from collections import defaultdict
 import msgspec
 
 from toolmend.wire.blocks import SERVER_CALLS, Block, Standing, id_text, is_valid_id
+from toolmend.wire.server_tools import RESULT_TYPES
 from toolmend.wire.turns import History, Round
 
 _PUNCTUATION = re.compile(r"[^a-zA-Z0-9]")
+_SERVER_RESULTS = {*RESULT_TYPES.values(), "mcp_tool_result"}
 _NOTHING = (b"", b'""', b"[]", b"null")
 
 
@@ -20,6 +22,15 @@ def best_first(results: list[Block]) -> list[Block]:
         results,
         key=lambda result: (len(result.content) < 5 and bytes(result.content) in _NOTHING, result.failed),
     )
+
+
+def _is_abandoned(current: Round) -> bool:
+    prompts = [message for message in current.user_turn if message.side == "user"]
+    if current.calls or not prompts:
+        return False
+    sent = [block for message in prompts for block in message.blocks]
+    # Whether a running tool may report during a pause is unknown.
+    return not sent or any(block.standing is not Standing.LATER for block in sent)
 
 
 class Pairing:
@@ -36,6 +47,9 @@ class Pairing:
         self.loosely_matched: list[Block] = []  # results whose id is their call's, cleaned differently
         self.repeats: dict[Block, list[Block]] = {}  # by the result that they repeat
         self.early: dict[int, list[Block]] = {}  # by the round of their call
+        self.abandoned: list[Block] = []  # server calls that were still open when a new prompt came
+        self.server_results: dict[Block, Block] = {}  # by their server call
+        self.server_orphans: list[Block] = []  # server results with no open call
 
         self._rounds = history.rounds
         self._continues_thread = continues_thread
@@ -43,6 +57,7 @@ class Pairing:
         self._running: dict[str, Block | None] = {}
         self._server_ids: set[str] = set()
         self._waiting: set[str] = set()
+        self._open_on_server: dict[str, Block] = {}
         self._last_thought = {block.round: (block.message, block.index) for block in history.thinking}
         unusual = {block.round for block in (*history.server_calls, *history.others)}
         for current in history.rounds:
@@ -99,12 +114,17 @@ class Pairing:
             if key and key in self._earlier:
                 self.reused.append(group[0])
             self._earlier[key] = group[0]
+        if current.pending and _is_abandoned(current):
+            self.abandoned += current.pending
+            for call in current.pending:
+                del self._open_on_server[id_text(call.id)]
 
     def _read_server_calls(self, current: Round) -> set[Block]:
         """Note the server calls that are pending. Return the calls that a fallback has voided."""
         pending: dict[str, Block] = {}
         voided: set[Block] = set()
         live: list[Block] = []
+        own: set[str] = set()
         for block in current.assistant_blocks:
             if block.type == "fallback":
                 voided.update(live)
@@ -113,11 +133,19 @@ class Pairing:
             elif block.type == "tool_use":
                 live.append(block)
             elif block.type in SERVER_CALLS:
-                pending[id_text(block.id)] = block
-                self._server_ids.add(id_text(block.id))
+                key = id_text(block.id)
+                pending[key] = self._open_on_server[key] = block
+                self._server_ids.add(key)
+                own.add(key)
             elif block.tool_use_id is not None:
-                pending.pop(id_text(block.tool_use_id), None)
-                self._waiting.discard(id_text(block.tool_use_id))
+                key = id_text(block.tool_use_id)
+                pending.pop(key, None)
+                self._waiting.discard(key)
+                stored = self._continues_thread and key not in self._server_ids
+                if call := self._open_on_server.pop(key, None):
+                    self.server_results[call] = block
+                elif block.type in _SERVER_RESULTS and key not in own and not stored:
+                    self.server_orphans.append(block)
         current.pending = list(pending.values())
         current.inherits_pending = bool(self._waiting and current.calls)
         self._waiting.update(pending)

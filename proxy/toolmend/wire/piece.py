@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolmend.wire.blocks import THINKING, Block
+from toolmend.wire.blocks import Block
+from toolmend.wire.markers import NEVER_MARKED
 from toolmend.wire.splice import Edit, Node, Path, encode
 
 
@@ -19,6 +20,7 @@ class Piece:
     marker: Any = None
     edits: dict[Path, Edit] = field(default_factory=dict)
     replaced: bool = False
+    removed: bool = False
     followers: list[Piece] = field(default_factory=list)  # what a fix took out of it, to stand after it
 
     @classmethod
@@ -46,6 +48,10 @@ class Piece:
         self.type, self.node, self.text = other.type, other.node, other.text
         self.marker, self.edits, self.replaced = None, {}, True
         self.set_marker(marker)
+
+    def remove(self) -> None:
+        """Leave the request. The planner sees to the cache marker, and to a turn that this empties."""
+        self.removed = True
 
     def set(self, key: str, value: object) -> None:
         """None removes the key."""
@@ -84,7 +90,7 @@ def without(pieces: Sequence[Piece], dropped: set[Piece]) -> list[Piece]:
             homeless.append(piece)
         else:
             kept.append(piece)
-            if piece.type not in THINKING and (piece.text is None or piece.text.strip()):
+            if piece.type not in NEVER_MARKED and (piece.text is None or piece.text.strip()):
                 carrier = piece
         while carrier and homeless:
             carrier.take_marker(homeless.pop())

@@ -51,8 +51,8 @@ class Fields(msgspec.Struct, gc=False):
     anthropic_version: Any = None
     anthropic_beta: Any = None
     metadata: Raw = ABSENT
-    resumption: Raw = ABSENT
-    fallback_credit_token: Raw = ABSENT
+    resumption: Any = None
+    fallback_credit_token: Any = None
     disable_parallel_tool_use: Raw = ABSENT
 
 
@@ -162,7 +162,7 @@ class Request:
     def may_end_on_call(self) -> bool:
         """Whether the API takes this request with an unanswered assistant turn at its end."""
         tokens = (self.fields.resumption, self.fields.fallback_credit_token)
-        return self.counting or any(token and bytes(token) != b"null" for token in tokens)
+        return self.counting or any(each.get("token") if isinstance(each, dict) else each for each in tokens)
 
     @cached_property
     def added_tools(self) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import msgspec
 
-from toolmend.wire.blocks import SERVER_CALLS, THINKING, Block, Message, read_content
+from toolmend.wire.blocks import SERVER_CALLS, THINKING, Block, Message, id_text, read_content
 
 _QUOTE = ord('"')
 # The block that only the other side may send.
@@ -26,6 +26,12 @@ class Round(msgspec.Struct, eq=False, gc=False):
     # A server call from an earlier turn may still be waiting.
     inherits_pending: bool = False
     programmatic: bool = False  # running code made one of the calls
+    # How many of `user_turn` were stored inside the assistant's turn, between a server call and its result.
+    interruptions: int = 0
+
+    @property
+    def answered(self) -> bool:
+        return len(self.user_turn) > self.interruptions
 
     @property
     def assistant_blocks(self) -> list[Block]:
@@ -60,6 +66,8 @@ class History:
         self.inner: list[Block] = []  # the blocks inside results
         self.marked: list[Block] = []  # the blocks with a cache marker, in order
         self.partial: list[Message] = []  # the runs of messages that hold the other side's blocks
+        self.interruptions: list[Message] = []  # the messages between a server call and its result
+        self._open: set[str] = set()  # the last round's server calls that have no result yet
         self._read(messages)
 
     @property
@@ -94,9 +102,10 @@ class History:
 
     def _split(self, message: Message) -> None:
         other_side = "user" if message.role == "assistant" else "assistant"
-        if message.role == "assistant" and self.rounds[-1].user_turn:
+        if message.role == "assistant" and self.rounds[-1].answered:
             # The round before may have been sent already, so nothing here can join it.
             self.rounds.append(Round(len(self.rounds)))
+            self._open.clear()
         for foreign, blocks in groupby(message.blocks, lambda block: block.type == _FOREIGN[message.role]):
             side = other_side if foreign else message.role
             run = msgspec.structs.replace(message, blocks=list(blocks), side=side, partial=True)
@@ -107,11 +116,15 @@ class History:
         current = self.rounds[-1]
         side = message.side
         if side == "assistant":
-            if current.user_turn or not current.number:
+            if self._open and self._was_interrupted(current, message):
+                self.interruptions += current.user_turn[current.interruptions :]
+                current.interruptions = len(current.user_turn)
+            elif len(current.user_turn) > current.interruptions or not current.number:
                 current = Round(current.number + 1)
                 self.rounds.append(current)
+                self._open.clear()
             current.assistant_turn.append(message)
-        elif side or current.user_turn or not current.number:
+        elif side or current.answered or not current.number:
             current.user_turn.append(message)
         else:
             current.assistant_turn.append(message)
@@ -135,10 +148,32 @@ class History:
                 self.thinking.append(block)
             elif kind in SERVER_CALLS and side == "assistant":
                 self.server_calls.append(block)
+                self._open.add(id_text(block.id))
             else:
                 self.others.append(block)
+                if self._open and side == "assistant" and block.tool_use_id is not None:
+                    self._open.discard(id_text(block.tool_use_id))
             if block.cache_control is not None:
                 self.marked.append(block)
+
+    def _was_interrupted(self, current: Round, message: Message) -> bool:
+        """Whether this message has an open server call's result, after what may not stand before that."""
+        between = current.user_turn[current.interruptions :]
+        if current.calls or not between:
+            return False
+        if not any(id_text(block.tool_use_id) in self._open for block in message.blocks if block.tool_use_id):
+            return False
+        said = next(each for each in reversed(current.assistant_turn) if each.blocks)
+        return any(self._interrupts(each, said.blocks[-1]) for each in between)
+
+    def _interrupts(self, message: Message, last_said: Block) -> bool:
+        if message.side != "user":
+            return message.side == "system" and last_said.tool_use_id is None
+        # Whether a running tool may report during a pause is unknown.
+        return not message.blocks or any(
+            block.type != "tool_result" or id_text(block.tool_use_id) in self._open
+            for block in message.blocks
+        )
 
     def _read_inner(self, result: Block) -> None:
         read_content(result)

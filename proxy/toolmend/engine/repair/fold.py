@@ -1,4 +1,7 @@
-"""Makes a turn hold results only, as the API demands while a server call is pending."""
+"""Makes a turn hold results only, as the API demands while a server call is pending.
+
+Where no result can carry the rest, that call is closed instead.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from toolmend.engine.repair.output import Output
 from toolmend.engine.repair.plan import NoFaithfulRepair, Plan
 from toolmend.engine.repair.results import Result, read_parts
 from toolmend.rules.base import Fault
-from toolmend.rules.pairing import text_while_pending
+from toolmend.rules.pairing import abandoned_server_call, text_while_pending
 from toolmend.wire.piece import Piece
 from toolmend.wire.turns import Round
 
@@ -26,13 +29,19 @@ def fold_into_results(drafts: list[Draft], current: Round, plan: Plan) -> None:
     for host in () if current.programmatic else reversed(hosts):
         parts = host.parts if host.parts is not None or not host.source else read_parts(host.source, plan)
         fits = all(piece.type in _FOLDABLE and host.accepts(piece) for piece in kinds)
-        if parts is not None and fits and all(part.type in (*_FOLDABLE, "browser_state") for part in parts):
+        if parts is None or (host.state_alone and any(part.type == "browser_state" for part in parts)):
+            continue
+        if fits and all(part.type in (*_FOLDABLE, "browser_state") for part in parts):
             for piece in extras:
                 host.take_marker(piece)
             host.write([*parts, *added])
             for draft in users:
                 draft.pieces = [piece for piece in draft.pieces if isinstance(piece, Result)]
             return
+    if not current.programmatic and all(map(abandoned_server_call.can_close, current.pending)):
+        for call in current.pending:
+            plan.abandon(call)
+        return
     place = extras[0].source or (current.user_turn or current.assistant_turn)[0]
     problem = (
         "A call is pending, so this turn may hold only results, and none of them can carry its other content."

@@ -9,8 +9,16 @@ from toolmend.engine.repair import wording
 from toolmend.instructions.proof import Proofs
 from toolmend.rules.base import Context, Fault, Rule
 from toolmend.rules.catalogue import RULES
+from toolmend.rules.content import empty_text
 from toolmend.rules.content.instruction_in_result import signed_results
-from toolmend.rules.pairing import duplicate_id, invalid_id, missing_result, reused_id
+from toolmend.rules.pairing import (
+    abandoned_server_call,
+    duplicate_id,
+    invalid_id,
+    missing_result,
+    orphan_server_result,
+    reused_id,
+)
 from toolmend.wire.blocks import STRING_CONTENT, Block, Message, id_text
 from toolmend.wire.piece import Piece
 from toolmend.wire.request import Request
@@ -36,7 +44,9 @@ class Plan:
         proofs: Proofs,
         fix: list[tuple[Rule, Fault]],
         leave: Iterable[tuple[Rule, Fault]],
+        fixing: list[Rule],
     ) -> None:
+        self.fixing = fixing  # the rules that may repair, whether or not they found a fault
         self.request = request
         self.proofs = proofs
         self._context = Context(request, proofs)
@@ -47,11 +57,11 @@ class Plan:
             if fault.subject is None:
                 self.paths[rule].append(fault.path)
             else:
-                self._on[fault.subject].add(rule)
-                self._fixed_in.add((rule, fault.subject.round))
+                self._add(fault.subject, rule)
         self._left_in = {
             (rule, fault.subject.round if fault.subject else WHOLE_REQUEST) for rule, fault in leave
         }
+        self.removed: set[Block] = set()  # by their rules' own fixes
         self.declined: set[Path] = set()  # optional repairs that would have done harm
         self.signed = set(signed_results(request, proofs))
         self.rounds = {subject.round for subject in (*self._on, *self.signed)}
@@ -81,18 +91,37 @@ class Plan:
         for rule in sorted(self._on.get(block, ()), key=_ORDER.__getitem__):
             if rule.fix:
                 rule.fix(piece, self._context)
+        if piece.removed:
+            self.removed.add(block)
         return piece
+
+    def abandon(self, call: Block) -> None:
+        """Close a pending server call after all. A result that comes for it later then has no call."""
+        self._add(call, abandoned_server_call.RULE)
+        if result := self.request.pairing.server_results.get(call):
+            self._add(result, orphan_server_result.RULE)
+            self.rounds.add(result.round)
+
+    def _add(self, subject: Block | Message, rule: Rule) -> None:
+        self._on[subject].add(rule)
+        self._fixed_in.add((rule, subject.round))
 
     def fixes(self, subject: Block | Message, rule: Rule) -> bool:
         return rule in self._on.get(subject, ())
+
+    def drops(self, piece: Piece) -> bool:
+        """Whether it is empty text, or a block that its rule's fix has removed."""
+        return piece.removed or (piece.source is not None and self.fixes(piece.source, empty_text.RULE))
 
     def touches(self, subject: Block | Message) -> bool:
         return subject in self._on
 
     def changes_assistant_turn(self, current: Round) -> bool:
         """Whether the assistant's messages need rebuilding. A missing result alone does not touch them."""
-        if current.number in self.request.pairing.early or any(
-            message.partial for message in current.assistant_turn
+        if (
+            current.interruptions
+            or current.number in self.request.pairing.early
+            or any(message.partial for message in current.assistant_turn)
         ):
             return True
         subjects = (*current.assistant_turn, *current.assistant_blocks)

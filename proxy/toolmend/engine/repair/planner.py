@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from toolmend.engine.repair import caching
 from toolmend.engine.repair.assistant_turn import rebuild_assistant_turn
 from toolmend.engine.repair.draft import Draft
-from toolmend.engine.repair.plan import WHOLE_REQUEST, Plan
+from toolmend.engine.repair.last_steps import last_steps
+from toolmend.engine.repair.plan import Plan
 from toolmend.engine.repair.results import Result
 from toolmend.engine.repair.user_turn import rebuild_user_turn
-from toolmend.rules.caching import cache_marker_count, cache_marker_position, cache_ttl_order
 from toolmend.rules.content import empty_assistant, empty_text
 from toolmend.rules.tools import duplicate_tool_name
 from toolmend.wire.blocks import Message
@@ -18,12 +17,6 @@ from toolmend.wire.piece import Piece, without
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path, encode
 from toolmend.wire.turns import Round
-
-_CACHE_STEPS = (
-    (cache_marker_position.RULE, caching.move_misplaced),
-    (cache_marker_count.RULE, caching.drop_surplus),
-    (cache_ttl_order.RULE, caching.lower_lifetimes),
-)
 
 
 def edited(request: Request, edits: Mapping[Path, Edit]) -> Request:
@@ -35,9 +28,8 @@ def edited(request: Request, edits: Mapping[Path, Edit]) -> Request:
 def repair(plan: Plan) -> Request:
     """Raises `NoFaithfulRepair`."""
     request = edited(plan.request, {**_tool_edits(plan), **_system_edits(plan), **_message_edits(plan)})
-    for rule, step in _CACHE_STEPS:
-        if not plan.leaves_in(WHOLE_REQUEST, rule):
-            request = edited(request, step(request))
+    for step in last_steps(plan):
+        request = edited(request, step(request))
     return request
 
 
@@ -75,14 +67,15 @@ def _message_edits(plan: Plan) -> dict[Path, Edit]:
     rounds = plan.request.history.rounds
     replacements: dict[Path, list[bytes]] = {}
     ends_in_system: dict[int, bool] = {}
-    for number in sorted(plan.rounds):
-        current = rounds[number]
+    for number, current in enumerate(rounds):
+        if number not in plan.rounds:  # which can grow on the way
+            continue
         user = rebuild_user_turn(current, plan)
         ends_in_system[number] = any(draft.side == "system" for draft in user)
         if current.user_turn and not plan.changes_assistant_turn(current):
             _replace(replacements, current.user_turn, user, plan.request)
             continue
-        assistant = rebuild_assistant_turn(current, plan)
+        assistant = rebuild_assistant_turn(current, plan, answered=bool(user))
         if plan.fixes_in(number, empty_assistant.RULE):
             before = rounds[number - 1]
             after_system = ends_in_system.get(
@@ -93,11 +86,8 @@ def _message_edits(plan: Plan) -> dict[Path, Edit]:
                 plan,
                 may_join=bool(before.user_turn) and not after_system and not before.results_only,
             )
-        originals, drafts = (
-            [*current.assistant_turn, *current.user_turn],
-            _in_order(assistant, user, current, plan),
-        )
-        _replace(replacements, originals, drafts, plan.request)
+        originals = sorted([*current.assistant_turn, *current.user_turn], key=lambda message: message.index)
+        _replace(replacements, originals, _in_order(assistant, user, current, plan), plan.request)
     return dict(replacements)
 
 

@@ -36,6 +36,7 @@ class Result(Piece):
     due: bool = True
     failed: bool = False
     toolset: bool = False
+    state_alone: bool = False  # it takes one `browser_state`, and nothing beside it
     parts: list[Piece] | None = None  # read only when needed
     overflow: list[Piece] = field(default_factory=list)  # output that must follow the results
     instructions: list[Instruction] = field(default_factory=list)
@@ -90,6 +91,7 @@ def _tidy_parts(block: Block, holder: Piece, plan: Plan) -> tuple[list[Piece], l
     """The content without instructions and empty text; the instructions; and whether it changed."""
     parts = read_parts(block, plan)
     instructions, dropped = take_instructions(block, parts, plan)
+    dropped.update(part for part in parts if part.removed)
     if not plan.leaves_in(block.round, empty_text.RULE):
         dropped.update(part for part in parts if part.text == "")
     for part in parts:
@@ -134,6 +136,7 @@ def rebuilt(block: Block, plan: Plan) -> Result:
     result.due = block.standing in (Standing.DUE, Standing.EARLY)
     result.failed = lead.failed
     result.toolset = bool(call and call.toolset_name)
+    result.state_alone = mixed_result_content.wants_state_alone(lead)
     if len(group) > 1 or lead in plan.signed or any(map(plan.touches, [lead, *(lead.inner or ())])):
         _rebuild_content(result, group, plan)
     return result
@@ -171,7 +174,8 @@ def _rebuild_content(result: Result, group: list[Block], plan: Plan) -> None:
 def _split_by_fit(result: Result, parts: list[Piece]) -> tuple[list[Piece], list[Piece]]:
     """The parts that the API takes together in this result, and the others."""
     kinds = {part.type for part in parts if result.accepts(part)}
-    exclusive = next((kind for kind in EXCLUSIVE if kind in kinds), None)
+    alone = ("browser_state",) if result.state_alone else EXCLUSIVE
+    exclusive = next((kind for kind in alone if kind in kinds), None)
     fitting = {exclusive} if exclusive else kinds
     stale = [part for part in parts if part.type == "browser_state"][:-1]  # a result may hold one
     spilled = {*stale, *(part for part in parts if part.type not in fitting)}

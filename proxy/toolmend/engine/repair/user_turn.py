@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from toolmend.engine.repair import results, wording
+from toolmend.engine.repair import results, server_results, wording
 from toolmend.engine.repair.draft import Draft
 from toolmend.engine.repair.fold import fold_into_results
 from toolmend.engine.repair.plan import Plan
@@ -30,7 +30,7 @@ def rebuild_user_turn(current: Round, plan: Plan) -> list[Draft]:
     drafts = [_draft(message, plan) for message in current.user_turn]
     drafts = _gather_results(drafts, current, plan)
     _add_owed_results(drafts, current, plan)
-    _add_what_left_the_results(drafts, plan)
+    _add_what_left_the_results(drafts, current, plan)
     if current.results_only and not plan.leaves_in(current.number, text_while_pending.RULE):
         fold_into_results(drafts, current, plan)
     drafts = _drop_emptied(drafts, current, plan)
@@ -42,7 +42,7 @@ def rebuild_user_turn(current: Round, plan: Plan) -> list[Draft]:
 def _draft(message: Message, plan: Plan) -> Draft:
     moved = message.partial and plan.fixes(message.blocks[0], result_in_assistant.RULE)
     pieces = [piece for block in message.blocks for piece in _pieces(block, message, plan)]
-    empty = {piece for piece in pieces if piece.source and plan.fixes(piece.source, empty_text.RULE)}
+    empty = {piece for piece in pieces if plan.drops(piece)}
     draft = Draft("user" if moved else message.role, without(pieces, empty), message)
     if plan.fixes(message, system_message_unsupported.RULE):
         _turn_into_user_text(draft)
@@ -106,24 +106,28 @@ def _add_owed_results(drafts: list[Draft], current: Round, plan: Plan) -> None:
         results.rebuilt(result, plan) for result in early if plan.fixes(result, orphan_result.RULE)
     ]
     owed += [results.invented(call, plan) for call in current.calls if plan.fixes(call, missing_result.RULE)]
-    if not owed:
+    _add_after_results(drafts, owed, due=True)
+
+
+def _add_after_results(drafts: list[Draft], pieces: list[Piece], *, due: bool) -> None:
+    if not pieces:
         return
-    last = _last_result(drafts, due=True)
+    last = _last_result(drafts, due=due)
     if last is None and not (drafts and drafts[0].side == "user"):
         drafts.insert(0, Draft("user", []))
     index, position = last or (0, -1)
-    drafts[index].pieces[position + 1 : position + 1] = owed
+    drafts[index].pieces[position + 1 : position + 1] = pieces
 
 
-def _add_what_left_the_results(drafts: list[Draft], plan: Plan) -> None:
+def _add_what_left_the_results(drafts: list[Draft], current: Round, plan: Plan) -> None:
     rebuilt = [piece for draft in drafts for piece in draft.pieces if isinstance(piece, Result)]
     to_user, to_system = by_destination(
         [each for result in rebuilt for each in result.instructions], plan.request
     )
-    following = [piece for result in rebuilt for piece in result.overflow] + to_user
-    if following and (last := _last_result(drafts, due=False)):
-        index, position = last
-        drafts[index].pieces[position + 1 : position + 1] = following
+    overflow = [piece for result in rebuilt for piece in result.overflow]
+    _add_after_results(
+        drafts, [*server_results.orphaned_output(current, plan), *overflow, *to_user], due=False
+    )
     if to_system:
         drafts.append(Draft("system", to_system))
 
@@ -142,7 +146,11 @@ def _drop_emptied(drafts: list[Draft], current: Round, plan: Plan) -> list[Draft
         return kept
     # Without its user turn, the history would end on the assistant's, or join two of them.
     for draft in drafts:
-        if draft.side == "user" and draft.source and all(block.blank for block in draft.source.blocks):
+        if (
+            draft.side == "user"
+            and draft.source
+            and all(block.blank or block in plan.removed for block in draft.source.blocks)
+        ):
             return [Draft("user", [Piece.of_text(wording.EMPTY_MESSAGE)], draft.source), *kept]
     return kept
 

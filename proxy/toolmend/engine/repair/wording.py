@@ -17,6 +17,7 @@ UNKNOWN_OUTCOME = (
 EMPTY_ERROR = "The tool failed and gave no message."
 NO_OUTPUT = "(no output)"
 EMPTY_MESSAGE = "(empty message)"
+REPLY_ENDED = "(The reply ended here.)"
 BESIDE_THINKING = " "
 SYSTEM_LABEL = "[System message]\n"
 FOLDED_LABEL = "[Sent by the application with this result; not part of the tool's output]"

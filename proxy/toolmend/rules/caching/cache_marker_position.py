@@ -16,13 +16,15 @@ RULE = Rule(
     name="cache-marker-position",
     kind=Kind.REPAIR,
     reads=Reads.LANDMARKS,
-    summary="A cache marker is on empty text, a thinking block or a deferred tool.",
+    summary="A cache marker is on empty text, thinking, `fallback`, `mcp_tool_listing` or a deferred tool.",
     why="Code that marks the last block or the last tool does so without looking at what it is.",
     repair="It moves to the nearest block or tool that can carry one.",
-    cure="Mark the last tool that is not deferred, and the last block that is neither empty nor thinking.",
+    cure="Mark the last tool that is not deferred, and the last block that can carry a marker.",
     api_errors=(
         "cache_control cannot be set for empty text blocks",
         "thinking.cache_control: Extra inputs",
+        "fallback.cache_control: Extra inputs",
+        "mcp_tool_listing.cache_control: Extra inputs",
         "cannot have both defer_loading=true and cache_control",
     ),
     example=ex.request(

@@ -15,6 +15,8 @@ SEARCH_CALL: Json = {
     "name": "web_search",
     "input": {"query": "Lisbon events"},
 }
+SEARCH_RESULT: Json = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []}
+THINKING: Json = {"type": "thinking", "thinking": "I need the weather.", "signature": "EqQBCgIYAhIM"}
 
 
 def tool(name: str = "get_weather", **fields: Any) -> Json:

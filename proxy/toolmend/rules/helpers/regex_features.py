@@ -23,6 +23,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+LARGE_RANGE = f"a range of over {LARGEST_REPEAT} repeats"
 _FEATURES = {"backreference": "a backreference", "boundary": "a word boundary", "lookaround": "lookaround"}
 
 
@@ -59,7 +60,7 @@ def _features(pattern: str) -> Iterator[str]:
                 yield "a range that runs backwards"
             copies = min(last * max(least, most, 1), LARGEST_REPEAT + 1)
             if copies > LARGEST_REPEAT:
-                yield f"a range of over {LARGEST_REPEAT} repeats"
+                yield LARGE_RANGE
             groups[-1], last = max(groups[-1], copies), None
     if len(groups) > 1:
         yield "an unmatched bracket or backslash"

@@ -16,11 +16,11 @@ Schema: TypeAlias = dict[str, Any]
 
 DEFINITIONS = ("$defs", "definitions")
 # Keywords whose value is a map of schemas, and those whose value is one schema or a list.
-_MAPS = frozenset({"properties", "patternProperties", "dependentSchemas", "dependencies", *DEFINITIONS})
+MAPS = frozenset({"properties", "patternProperties", "dependentSchemas", "dependencies", *DEFINITIONS})
 IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 ON_ITEMS = ("items", "additionalItems", "contains", "unevaluatedItems")
 ON_OTHER_MEMBERS = ("additionalProperties", "unevaluatedProperties", "propertyNames")
-_DIRECT = frozenset({*IN_PLACE, *ON_ITEMS, *ON_OTHER_MEMBERS, "prefixItems"})
+APPLICATORS = frozenset({*IN_PLACE, *ON_ITEMS, *ON_OTHER_MEMBERS, "prefixItems"})
 
 _PLAIN_KEY = re.compile(r"[\w$-]{1,64}", re.ASCII)
 _LONGEST_PATH = 24
@@ -34,12 +34,16 @@ class Position(NamedTuple):
     keys: Path  # from the parent, or from the request for a root
 
     def path(self, *keys: str) -> Path:
-        parts: list[Path] = [keys]
+        """As a finding may show it."""
+        return plain_path((*self.full_path(), *keys))
+
+    def full_path(self) -> Path:
+        parts: list[Path] = []
         position: Position | None = self
         while position:
             parts.append(position.keys)
             position = position.parent
-        return plain_path(key for part in reversed(parts) for key in part)
+        return tuple(key for part in reversed(parts) for key in part)
 
 
 def plain_path(keys: Iterable[str | int]) -> Path:
@@ -69,24 +73,27 @@ def strict_tools(tools: Tools) -> list[Tool]:
     return [tool for tool in tools.all if tool.definition.get("strict") is True]
 
 
-def _children(schema: Schema) -> Iterator[tuple[Path, object]]:
+def children(schema: Schema) -> Iterator[tuple[Path, object]]:
     for keyword, value in schema.items():
-        if keyword in _MAPS:
+        if keyword in MAPS:
             yield from (((keyword, name), child) for name, child in mapping(value).items())
-        elif keyword in _DIRECT and isinstance(value, list):
+        elif keyword in APPLICATORS and isinstance(value, list):
             yield from (((keyword, index), child) for index, child in enumerate(value))
-        elif keyword in _DIRECT:
+        elif keyword in APPLICATORS:
             yield (keyword,), value
 
 
 def positions(tool: Tool) -> list[Position]:
+    return walk(tool.definition.get("input_schema"), ("tools", tool.index, "input_schema"))
+
+
+def walk(root: object, place: Path = ()) -> list[Position]:
     """Each subschema once, outermost first. References are not followed."""
-    root = tool.definition.get("input_schema")
-    found = [Position(root, None, ("tools", tool.index, "input_schema"))] if isinstance(root, dict) else []
+    found = [Position(root, None, place)] if isinstance(root, dict) else []
     for position in found:
         found += [
             Position(child, position, keys)
-            for keys, child in _children(position.schema)
+            for keys, child in children(position.schema)
             if isinstance(child, dict)
         ]
     return found
@@ -96,7 +103,7 @@ def is_pointer(reference: object) -> bool:
     return isinstance(reference, str) and (reference == "#" or reference.startswith("#/"))
 
 
-def resolve(root: Schema, reference: object) -> object:
+def resolve(root: object, reference: object) -> object:
     """What a local `$ref` points at, or None."""
     if not is_pointer(reference):
         return None
@@ -114,9 +121,12 @@ def advice_on_tools(check: Callable[[Tools], Iterable[Fault]]) -> Check:
     """`on_tools`, for a rule that may apply to thousands of them."""
 
     def first_few(tools: Tools) -> list[Fault]:
-        faults = list(islice(check(tools), MAX_FAULTS + 1))
-        if len(faults) > MAX_FAULTS:
-            faults[-1] = Fault(("tools",), f"There are more such places than the {MAX_FAULTS} listed.")
+        found = iter(check(tools))
+        faults = list(islice(found, MAX_FAULTS))
+        if first_unlisted := next(found, None):
+            doubtful = first_unlisted.doubtful and all(fault.doubtful for fault in found)
+            problem = f"There are more such places than the {MAX_FAULTS} listed."
+            faults.append(Fault(("tools",), problem, doubtful=doubtful))
         return faults
 
     return on_tools(first_few)

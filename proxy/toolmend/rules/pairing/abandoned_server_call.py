@@ -4,23 +4,18 @@ from collections.abc import Iterator
 
 from toolmend.rules.base import Context, Fault, Kind, Reads, Rule, quoted
 from toolmend.rules.helpers import examples as ex
-from toolmend.wire.blocks import Standing
+from toolmend.wire.blocks import Block
 from toolmend.wire.server_tools import RESULT_TYPES
 
 
+def can_close(call: Block) -> bool:
+    return call.type == "mcp_tool_use" or str(call.name) in RESULT_TYPES
+
+
 def check(context: Context) -> Iterator[Fault]:
-    for current in context.request.pairing.irregular:
-        if not current.pending or current.calls:
-            continue
-        prompts = [reply for reply in current.user_turn if reply.side == "user"]
-        sent = [block for reply in prompts for block in reply.blocks]
-        # Whether a running tool may report during a pause is unknown.
-        if not prompts or (sent and all(block.standing is Standing.LATER for block in sent)):
-            continue
-        for call in current.pending:
-            closable = call.type == "mcp_tool_use" or str(call.name) in RESULT_TYPES
-            problem = f"The server call {quoted(call.id)} was still open when a new prompt came."
-            yield Fault.at(call, problem, repairable=closable)
+    for call in context.request.pairing.abandoned:
+        problem = f"The server call {quoted(call.id)} was still open when a new prompt came."
+        yield Fault.at(call, problem, repairable=can_close(call))
 
 
 RULE = Rule(

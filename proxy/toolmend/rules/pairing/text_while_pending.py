@@ -26,7 +26,8 @@ RULE = Rule(
     summary="A turn holds more than results while a server or programmatic call is pending.",
     why="The API runs the waiting server call once it has your results. Anything else ends the turn, "
     "and leaves that call without a result.",
-    repair="The content is folded into a result, labelled as the application's. With a programmatic call it "
+    repair="The content is folded into a result, labelled as the application's. If no result can carry it, "
+    "the server call is closed with its `unavailable` error. With a programmatic call the request "
     "is refused, since those results go to running code.",
     cure="Send only the results now, and the rest once the turn has finished.",
     api_errors=("was found without a corresponding",),

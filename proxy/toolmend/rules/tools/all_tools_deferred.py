@@ -8,10 +8,7 @@ from toolmend.wire.tools import Tools
 
 
 def check(tools: Tools) -> Iterator[Fault]:
-    searches = [tool for tool in tools.all if tool.deferred and tool.type.startswith("tool_search_tool")]
-    for tool in searches:
-        yield Fault(("tools", tool.index), "The search tool is deferred, so nothing can find it.")
-    if tools.all and not searches and all(tool.deferred for tool in tools.all):
+    if tools.all and all(tool.deferred for tool in tools.all):
         yield Fault(("tools",), "Every tool has `defer_loading: true`.")
 
 
@@ -19,7 +16,7 @@ RULE = Rule(
     name="all-tools-deferred",
     kind=Kind.REFUSE,
     reads=Reads.TOOLS,
-    summary="Every tool is deferred, or the search tool is.",
+    summary="Every tool is deferred.",
     why="The model needs one loaded tool with which to find the others.",
     cure="Remove `defer_loading` from the search tool, and from the few tools that are used most.",
     api_errors=("All tools cannot be deferred", "At least one tool must have defer_loading=false"),

@@ -50,6 +50,7 @@ def check(context: Context) -> Iterator[Fault]:
 RULE = Rule(
     name="dangling-tool-reference",
     kind=Kind.ADVICE,
+    refused=True,
     reads=Reads.LANDMARKS,
     summary="A `tool_reference` names a tool that is not in `tools`.",
     why="A search found the tool in an earlier turn, and it has since been dropped, as when an MCP server "

@@ -35,6 +35,7 @@ def check(tools: Tools) -> Iterator[Fault]:
 RULE = Rule(
     name="invalid-input-example",
     kind=Kind.ADVICE,
+    refused=True,
     reads=Reads.TOOLS,
     summary="One of a tool's `input_examples` breaks its schema.",
     why="The API checks each example against the schema, and refuses the request if one fails.",

@@ -26,6 +26,7 @@ def check(tools: Tools) -> Iterator[Fault]:
 RULE = Rule(
     name="invalid-tool-name",
     kind=Kind.ADVICE,
+    refused=True,
     reads=Reads.TOOLS,
     summary="A tool's name is missing, too long or holds a forbidden character.",
     why="Names from MCP servers and OpenAPI files often hold dots, slashes or spaces, which the API refuses.",

@@ -28,6 +28,7 @@ def check(context: Context) -> Iterator[Fault]:
 RULE = Rule(
     name="misplaced-parallel-flag",
     kind=Kind.ADVICE,
+    refused=True,
     reads=Reads.TOOLS,
     summary=f"`{_FLAG}` is outside `tool_choice`.",
     why="The API knows this field only inside `tool_choice`.",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolmend.rules.base import Fault, Kind, Reads, Rule, quoted
 from toolmend.rules.helpers import examples as ex
-from toolmend.rules.helpers.regex_features import unsupported_features
+from toolmend.rules.helpers.regex_features import LARGE_RANGE, unsupported_features
 from toolmend.rules.helpers.schemas import advice_on_tools, positions, strict_tools
 from toolmend.wire.tools import Tools
 
@@ -17,12 +17,14 @@ def check(tools: Tools) -> Iterator[Fault]:
                 yield Fault(
                     position.path("pattern"),
                     f"A pattern of the strict tool {quoted(tool.name)} has {' and '.join(features)}.",
+                    doubtful=features == [LARGE_RANGE],
                 )
 
 
 RULE = Rule(
     name="strict-pattern",
     kind=Kind.ADVICE,
+    refused=True,
     reads=Reads.TOOLS,
     summary="A strict tool's `pattern` uses a feature that strict mode cannot compile.",
     why="Strict mode turns each pattern into a grammar, which has no backreferences, lookaround or word "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from toolmend.testing.checks.tools import is_custom
@@ -11,6 +12,7 @@ _NOT_ASYNC = (
     'a `tool_result` can set `status: "running"`, or follow an earlier result of the same call, '
     "only when the call's tool is a custom tool that the request defines."
 )
+_SERVER_RESULT = re.compile(r"(web_search|web_fetch|advisor|tool_search|mcp|\w*code_execution)_tool_result")
 
 
 def problems(request: Request) -> Iterator[str]:
@@ -37,11 +39,12 @@ class _Ledger:
         self.due: list[str] = []
         self.running: dict[str, Json] = {}
         self.on_server: dict[str, Block] = {}
+        self.of_this_turn: set[str] = set()  # The ids of its server calls.
         self.seen: set[str] = set()
 
     def assistant(self, turn: Turn) -> Iterator[str]:
         yield from self._unanswered(self.due)
-        self.caller, self.calls, self.due = turn, {}, []
+        self.caller, self.calls, self.due, self.of_this_turn = turn, {}, [], set()
         for block in turn.blocks:
             if block.type == "tool_use":
                 if block.data["id"] in self.calls:
@@ -50,11 +53,28 @@ class _Ledger:
                 self.due.append(block.data["id"])
             elif block.type in ("server_tool_use", "mcp_tool_use"):
                 self.on_server[block.data["id"]] = block
+                self.of_this_turn.add(block.data["id"])
             elif block.type.endswith("_tool_result"):
+                yield from self._server_result(block)
                 self.on_server.pop(str(block.data.get("tool_use_id")), None)
             elif block.type == "fallback":  # The model that made the calls so far has been replaced.
                 self.due, self.on_server = [], {}
-        self.seen.update(self.calls, self.on_server)
+        self.seen.update(self.calls, self.of_this_turn)
+
+    def _server_result(self, result: Block) -> Iterator[str]:
+        call_id = str(result.data.get("tool_use_id"))
+        if (
+            call_id in self.on_server
+            or call_id in self.of_this_turn
+            or not _SERVER_RESULT.fullmatch(result.type)
+        ):
+            return
+        if call_id in self.seen or not self.request.continues_thread:
+            call = "mcp_tool_use" if result.type == "mcp_tool_result" else "server_tool_use"
+            yield (
+                f"{result.path}: unexpected `tool_use_id` found in `{result.type}` blocks: {call_id}. "
+                f"Each `{result.type}` block must have a corresponding `{call}` block before it."
+            )
 
     def user(self, turn: Turn) -> Iterator[str]:
         results = turn.of_type("tool_result")
@@ -166,6 +186,8 @@ def _suits(call: Json, result: Block) -> Iterator[str]:
         if result.data.get("toolset_name") != toolset:
             yield f"{result.path}: `toolset_name` must be '{toolset}', as on the call"
         if toolset == "browser" and "browser_state" in types:
+            if call["name"].endswith(("_tab", "_tabs")) and len(types) > 1:
+                yield f"{result.path}: the result of `{call['name']}` must be one `browser_state` block"
             types.remove("browser_state")
         if set(types) - {"text", "image"}:
             yield f"{result.path}: the result of a `{toolset}` call can hold only text and images"

@@ -27,6 +27,8 @@ _BLOCKS: dict[str, tuple[dict[str, Any], str]] = {
     "server_tool_use": (_CALL, "cache_control caller"),
     "mcp_tool_use": ({**_CALL, "server_name": str}, "cache_control"),
     "mcp_tool_result": ({"tool_use_id": str}, "cache_control content is_error"),
+    "fallback": ({"from": dict, "to": dict}, "trigger"),
+    "mcp_tool_listing": ({"mcp_server_name": str, "tools": list}, ""),
     "container_upload": ({"file_id": str}, "cache_control"),
     "web_search_tool_result": _SERVER_RESULT,
     "web_fetch_tool_result": _SERVER_RESULT,
@@ -120,6 +122,14 @@ def _block(prefix: str, block: Json) -> Iterator[str]:
         name, pattern = _IDS[kind]
         if not re.fullmatch(pattern, block[name]):
             yield f"{prefix}{name}: String should match pattern '{pattern}'"
+    if kind == "thinking" and not block["signature"]:
+        if not block["thinking"]:
+            yield f"{prefix[:-1]}: each thinking block must contain thinking"
+        yield f"{prefix.removesuffix('.thinking.')}: Invalid `signature` in `thinking` block"
+    if kind == "redacted_thinking" and not block["data"]:
+        yield f"{prefix.removesuffix('.redacted_thinking.')}: Invalid `data` in `redacted_thinking` block"
+    if kind == "tool_use" and not block["name"]:
+        yield f"{prefix}name: String should have at least 1 character"
     if kind == "tool_use" and len(block["name"]) > 200:
         yield f"{prefix}name: String should have at most 200 characters"
     if kind == "tool_result":

@@ -73,12 +73,12 @@ def _tool(path: str, tool: Any) -> Iterator[str]:
 
 
 def _schema(path: str, schema: Json) -> Iterator[str]:
-    if schema.keys() & {"oneOf", "allOf", "anyOf"}:
-        yield f"{path}: input_schema does not support oneOf, allOf, or anyOf at the top level"
     if schema.get("type") != "object":
         yield f"{path}.type: " + ("Input should be 'object'" if "type" in schema else "Field required")
-    # Without `$schema`, the check is against draft 2020-12. A null at the top counts as absent.
-    stated = {key: value for key, value in schema.items() if key != "$schema" and value is not None}
+    if schema.keys() & {"oneOf", "allOf", "anyOf"}:
+        yield f"{path}: input_schema does not support oneOf, allOf, or anyOf at the top level"
+    # Without `$schema`, the check is against draft 2020-12.
+    stated = {key: value for key, value in schema.items() if key != "$schema"}
     if not jsonschema_rs.meta.is_valid(stated):
         yield f"{path}: JSON schema is invalid. It must match JSON Schema draft 2020-12."
     if not all(re.fullmatch(_PROPERTY, name) for name in stated.get("properties", {})):
@@ -134,7 +134,8 @@ def _choice(request: Request, choice: Any) -> Iterator[str]:
         yield f"tool_choice: Input tag '{kind}' does not match any of the expected tags"
     named = {"name": str} if kind == "tool" else {}
     yield from required(f"tool_choice.{kind}.", choice, named)
-    yield from extra(f"tool_choice.{kind}.", choice, "type", "disable_parallel_tool_use", *named)
+    flags = () if kind == "none" else ("disable_parallel_tool_use",)
+    yield from extra(f"tool_choice.{kind}.", choice, "type", *flags, *named)
     if choice.get("disable_parallel_tool_use") and any(map(_is_programmatic, request.tools)):
         yield "tool_choice: disable_parallel_tool_use is not supported with programmatic tool calling"
     if kind == "tool":

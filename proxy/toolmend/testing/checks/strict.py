@@ -1,0 +1,45 @@
+"""What strict tools and an output format may add up to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from toolmend.testing.request import Request
+
+
+def problems(request: Request) -> Iterator[str]:
+    schemas = [tool.get("input_schema") for tool in request.tools if tool.get("strict")]
+    if len(schemas) > 20:
+        yield f"Too many strict tools ({len(schemas)}). The maximum number of strict tools supported is 20."
+    match request.body.get("output_config"):
+        case {"format": {"schema": schema}}:
+            schemas.append(schema)
+    parameters = list(_parameters(schemas))
+    optional = sum(not is_required for _, is_required in parameters)
+    if optional > 24:
+        yield f"Schemas contains too many optional parameters ({optional}). The limit is 24."
+    unions = sum(_is_union(schema) for schema, _ in parameters)
+    if unions > 16:
+        yield f"Schemas contains too many parameters with union types ({unions}). The limit is 16."
+
+
+def _is_union(schema: Any) -> bool:
+    match schema:
+        case {"anyOf": _} | {"type": [_, _, *_]}:
+            return True
+    return False
+
+
+def _parameters(value: Any) -> Iterator[tuple[Any, bool]]:
+    """Each property's schema, at any depth, and whether it is required."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _parameters(item)
+    elif isinstance(value, dict):
+        for name, schema in (value.get("properties") or {}).items():
+            yield schema, name in (value.get("required") or ())
+            yield from _parameters(schema)
+        for keyword in ("$defs", "definitions"):
+            yield from _parameters(list((value.get(keyword) or {}).values()))
+        yield from _parameters([value.get(keyword) for keyword in ("items", "anyOf", "allOf")])
