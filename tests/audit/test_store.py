@@ -182,7 +182,7 @@ def test_odd_text_and_numbers_cannot_block_the_store(scratch):
     unwritable = record(error_type="\ud800")
     scratch.writer().append([odd, unwritable, record()])
     assert len(scratch.export()) == 3
-    assert [each["app"] for each in scratch.export("--tool", name[:200])] == ["a\0b"]
+    assert [each["app"] for each in scratch.export("--tool", odd.tool_calls[0].name)] == ["a\0b"]
     assert scratch.run("audit", "verify").exit_code == 0
 
 
