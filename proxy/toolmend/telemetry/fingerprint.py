@@ -7,21 +7,23 @@ from __future__ import annotations
 
 import struct
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from blake3 import blake3
 from msgspec import Raw
 from xxhash import xxh3_64_intdigest as checksum
 
-from toolmend.wire.blocks import ABSENT, THINKING, Block
+from toolmend.wire.blocks import ABSENT, THINKING, Block, Message, Standing
 from toolmend.wire.request import Request
 from toolmend.wire.tokens import safe_name
 from toolmend.wire.tools import Tools
+from toolmend.wire.turns import Round
 
 MAX_MESSAGES = 4096
 TRAIL_TURNS = 8
 MAX_TRAIL_CALLS = 8
+_MAX_DECODED_BYTES = 64 * 1024  # decoded, JSON can take forty times its size
 # Claude Code's first system block, which the API strips.
 _ATTRIBUTION = "x-anthropic-billing-header:"
 
@@ -59,6 +61,19 @@ class Fingerprint(msgspec.Struct, omit_defaults=True, gc=False):
     tool_names: tuple[str, ...] = ()  # for the wording of a diagnosis; not stored
 
 
+class Sums(NamedTuple):
+    """Of neighbouring messages, as in `Prefix`."""
+
+    messages: bytes = b""
+    thinking: bytes = b""
+
+    def followed_by(self, more: Sums) -> Sums:
+        return Sums(
+            (self.messages + more.messages)[: 2 * MAX_MESSAGES],
+            (self.thinking + more.thinking)[:MAX_MESSAGES],
+        )
+
+
 def digest(*parts: object, size: int = 4) -> str:
     return blake3(_canonical(parts)).hexdigest(size)
 
@@ -66,17 +81,23 @@ def digest(*parts: object, size: int = 4) -> str:
 def call_digest(name: object, arguments: bytes | Raw) -> str:
     """Equal for equal calls, however their arguments are spaced, escaped or ordered."""
     try:
+        if len(arguments) > _MAX_DECODED_BYTES:
+            return digest(name, blake3(msgspec.json.format(bytes(arguments), indent=-1)).digest())
         return digest(name, msgspec.json.decode(arguments))
     except (ValueError, RecursionError):
         return digest(name, bytes(arguments))
 
 
-def trail(request: Request) -> list[list[str]]:
+def trail(rounds: list[Round]) -> list[list[str]]:
     return [
         [call_digest(call.name, call.input) for call in each.calls[:MAX_TRAIL_CALLS]]
-        for each in request.history.rounds[-TRAIL_TURNS:]
+        for each in rounds[-TRAIL_TURNS:]
         if each.number
     ]
+
+
+def is_split(current: Round) -> bool:
+    return len({result.message for result in current.results if result.standing is Standing.DUE}) > 1
 
 
 def loaded_tools(tools: Tools) -> tuple[tuple[str, ...], bytes]:
@@ -114,10 +135,13 @@ class Checksums:
         self._request = request
         self._opened: tuple[int, list[Raw]] = (-1, [])
 
-    def of_messages(self) -> tuple[list[int], bytes]:
-        messages = self._request.fields.messages[:MAX_MESSAGES]
+    def of_messages(self, start: int, stop: int) -> Sums:
+        sums, thinking = self.in_full(self._request.fields.messages[start:stop][:MAX_MESSAGES])
+        return Sums(struct.pack(f">{len(sums)}H", *[total & 0xFFFF for total in sums]), thinking)
+
+    def in_full(self, messages: list[Message]) -> tuple[list[int], bytes]:
         sums, thinking = [], bytearray(len(messages))
-        for message in messages:
+        for position, message in enumerate(messages):
             total = len(message.role)
             for block in message.blocks:
                 kind = block.type
@@ -131,12 +155,12 @@ class Checksums:
                 elif kind == "text":
                     total = checksum(str(block.text).encode(), total)
                 elif kind in THINKING:
-                    seen = checksum(self.signature(block), thinking[message.index])
-                    thinking[message.index] = seen % 255 + 1
+                    seen = checksum(self.signature(block), thinking[position])
+                    thinking[position] = seen % 255 + 1
                 else:
                     total = self._whole(self._raw(block), total)
             sums.append(total)
-        return sums, bytes(thinking).rstrip(b"\0")
+        return sums, bytes(thinking)
 
     def signature(self, block: Block) -> Raw:
         if block.type == "thinking":
@@ -193,9 +217,7 @@ def _settings(request: Request) -> dict[str, str]:
     return {name: digest(value, size=2) for name, value in values.items() if value is not None}
 
 
-def read_prefix(request: Request, checksums: Checksums) -> tuple[Prefix, int]:
-    """Also the full checksum of the first message."""
-    sums, thinking = checksums.of_messages()
-    messages = struct.pack(f">{len(sums)}H", *[total & 0xFFFF for total in sums])
+def read_prefix(request: Request, checksums: Checksums) -> Prefix:
+    sums = checksums.of_messages(0, len(request.fields.messages))
     tools = request.tools.derive(loaded_tools)[1]
-    return Prefix(tools, _system(request), _settings(request), messages, thinking), sums[0] if sums else 0
+    return Prefix(tools, _system(request), _settings(request), sums.messages, sums.thinking.rstrip(b"\0"))

@@ -14,9 +14,8 @@ from toolmend.engine.review import RequestReview
 from toolmend.telemetry import fingerprint
 from toolmend.telemetry.fingerprint import Checksums, Fingerprint, digest, member
 from toolmend.telemetry.record import Record
-from toolmend.wire.blocks import THINKING, Standing
+from toolmend.wire.blocks import THINKING
 from toolmend.wire.reply import Reply
-from toolmend.wire.request import Request
 from toolmend.wire.tokens import safe_name
 
 # The API's ids are random and longer than this. Shorter ones are made up by clients, and repeat.
@@ -49,13 +48,6 @@ def _conversation(record: Record, marks: Fingerprint, first_call: str | None) ->
     )
 
 
-def _is_split(request: Request) -> bool:
-    return any(
-        len({result.message for result in each.results if result.standing is Standing.DUE}) > 1
-        for each in request.pairing.irregular
-    )
-
-
 def _instructions(review: RequestReview) -> list[tuple[str, str]]:
     unmoved = {each.place: each.digest for each in review.findings if each.digest and each.action != "fix"}
     found = []
@@ -70,20 +62,21 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
     request, forwarded = review.request, review.forwarded
     rounds, thread = request.history.rounds, request.fields.thread
     checksums = Checksums(request)
-    sent, first_message = fingerprint.read_prefix(request, checksums)
+    sent = fingerprint.read_prefix(request, checksums)
+    first_message = sum(checksums.in_full(request.fields.messages[:1])[0])
     marks = Fingerprint(
         sent,
         opening=digest(first_message),
         named=record.conversation is not None,
         thread="continue" if request.continues_thread else "create" if isinstance(thread, dict) else "",
         serial=member(request.fields.tool_choice, "disable_parallel_tool_use") is True,
-        split=_is_split(forwarded),
-        trail=fingerprint.trail(request),
+        split=any(map(fingerprint.is_split, forwarded.pairing.irregular)),
+        trail=fingerprint.trail(rounds),
         instructions=_instructions(review),
         tool_names=request.tools.derive(fingerprint.loaded_tools)[0],
     )
-    if forwarded is not request:
-        marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded))[0]
+    if review.changed:
+        marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded))
     if markers := forwarded.markers:
         marks.cache_seconds = 3600 if markers[-1].long_lived else 300
     if marks.thread:

@@ -6,7 +6,7 @@ The two sides are compared whole, and only then cut to size.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -15,6 +15,7 @@ from toolmend.engine.review import RequestReview
 from toolmend.rules.content import lone_surrogate
 from toolmend.telemetry.block_diff import BlockDiff, edited_keys
 from toolmend.wire.blocks import Block, Message, id_text
+from toolmend.wire.calm import tied_to
 from toolmend.wire.request import Request
 from toolmend.wire.tokens import safe_name
 
@@ -26,7 +27,7 @@ _MAX_BLOCKS = 24
 _MAX_LABEL = 64
 _BLOCK_DEPTH = 4  # as in messages.3.content.0
 # A block moves at most into the next turn, and that turn is then drawn too.
-_MARGIN = range(-2, 3)
+_REACH = 2
 
 
 class BlockShape(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -53,6 +54,12 @@ class Repair(msgspec.Struct, omit_defaults=True, gc=False):
     after: list[MessageShape] = []
     tools_removed: list[str] = []
     compared: bool = False  # not if the request was refused, or the record is older than `change`
+
+
+class Picture(NamedTuple):
+    turn: int
+    before: list[MessageShape]
+    after: list[MessageShape]
 
 
 def _shape(block: Block, skipped: int, change: str, keys: tuple[str, ...]) -> BlockShape:
@@ -121,44 +128,78 @@ def _messages(request: Request, turns: set[int]) -> list[Message]:
     return [request.fields.messages[index] for index in sorted(indexes)]
 
 
-def _faulty_turns(request: Request, faulty: list[Finding]) -> set[int]:
+def _faulty_turns(request: Request, faulty: list[Finding], among: range) -> list[int]:
+    """The last few, in order."""
     places = (each.place for each in faulty)
     indexes = {place[1] for place in places if place[:1] == ("messages",) and len(place) > 1}
-    turns: set[int] = set()
-    for each in reversed(request.history.rounds) if indexes else ():
+    turns: list[int] = []
+    for number in reversed(among) if indexes else ():
+        each = request.history.rounds[number]
         if any(message.index in indexes for message in (*each.assistant_turn, *each.user_turn)):
-            turns.add(each.number)
+            turns.insert(0, number)
             if len(turns) == _MAX_TURNS:
                 break
     return turns
 
 
-def _compare(request: Request, forwarded: Request, turns: set[int], faulty: list[Finding]) -> Repair:
-    aligned = len(forwarded.history.rounds) == len(request.history.rounds)
-    if aligned:
-        near = {number + step for number in turns for step in _MARGIN}
-        diff = BlockDiff(_messages(request, near), _messages(forwarded, near), aligned=True)
-    else:  # turns were joined or parted, so only the whole history shows which is which
+def _faulty(review: RequestReview) -> list[Finding]:
+    return [each for each in review.findings if each.action != "observe"]
+
+
+def _compare(review: RequestReview, turns: set[int], near: set[int] | None) -> Picture:
+    """`near` has the rounds that their blocks can have reached. None if the two sides number them apart."""
+    request, forwarded = review.request, review.forwarded
+    if near is None:
         diff = BlockDiff(request.fields.messages, forwarded.fields.messages, aligned=False)
+    else:
+        diff = BlockDiff(_messages(request, near), _messages(forwarded, near), aligned=True)
     sent = _messages(request, turns)
     reached = {diff.became[block].round for each in sent for block in each.blocks if block in diff.became}
-    marks = _Marks(diff, faulty)
+    marks = _Marks(diff, _faulty(review))
     before = marks.draw(sent, sent=True)
-    after = marks.draw(_messages(forwarded, reached | turns if aligned else reached), sent=False)
+    after = marks.draw(_messages(forwarded, reached if near is None else reached | turns), sent=False)
     changed = any(block.change for message in (*before, *after) for block in message.blocks)
-    return Repair(before, after, compared=True) if changed or len(before) != len(after) else Repair()
+    return (
+        Picture(max(turns), before, after)
+        if changed or len(before) != len(after)
+        else Picture(max(turns), [], [])
+    )
+
+
+def pictures(review: RequestReview, among: range) -> list[Picture]:
+    """Of the latest repairs in these rounds. Each is drawn by itself, so that it can be remembered."""
+    rounds = review.request.history.rounds
+    turns = _faulty_turns(review.request, _faulty(review), among)
+    return [_compare(review, {turn}, tied_to(rounds, turn, _REACH)) for turn in turns]
+
+
+def latest(drawn: list[Picture]) -> list[Picture]:
+    return sorted(drawn, key=lambda picture: picture.turn)[-_MAX_TURNS:]
+
+
+def _together(drawn: list[Picture]) -> Repair:
+    before = {message.index: message for picture in drawn for message in picture.before}
+    after = {message.index: message for picture in drawn for message in picture.after}
+    return Repair(list(before.values()), [after[index] for index in sorted(after)], compared=bool(before))
+
+
+def _of_turns(review: RequestReview) -> Repair:
+    request, faulty = review.request, _faulty(review)
+    everywhere = range(len(request.history.rounds))
+    if review.changed and len(review.forwarded.history.rounds) == len(everywhere):
+        return _together(latest(pictures(review, everywhere)))
+    turns = set(_faulty_turns(request, faulty, everywhere))
+    if (
+        turns and review.changed
+    ):  # turns were joined or parted, so only the whole history shows which is which
+        return _together([_compare(review, turns, None)])
+    return Repair(_Marks(None, faulty).draw(_messages(request, turns), sent=True) if turns else [])
 
 
 def outline(review: RequestReview) -> Repair | None:
     """The latest turns that were repaired or refused."""
     request, forwarded = review.request, review.forwarded
-    faulty = [each for each in review.findings if each.action != "observe"]
-    repair = Repair()
-    if turns := _faulty_turns(request, faulty):
-        if review.changed:
-            repair = _compare(request, forwarded, turns, faulty)
-        else:
-            repair.before = _Marks(None, faulty).draw(_messages(request, turns), sent=True)
+    repair = _of_turns(review)
     if forwarded.tools is not request.tools:
         denied = {each.tool for each in review.findings if each.action == "fix"}
         removed = [name for name in request.tools.by_name if name not in forwarded.tools.by_name]
