@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 import time
+from statistics import median
 
 from tests.bench import workloads
 from tests.bench.client import Client, head
 
 CONNECTIONS = 8
 # Long enough for logs and audit batches to be written, so that their CPU is counted.
-_SETTLE = 0.6
+_SETTLE = 0.4
 _DEADLINE = 30
 _numbers = itertools.count()
 
@@ -18,23 +19,35 @@ def percentile(values, share):
     return sorted(values)[int(len(values) * share)] if values else float("nan")
 
 
-async def cpu_per_request(target, workload, count, connections=CONNECTIONS):
-    """Milliseconds of CPU, and requests a second."""
-    tickets = iter(range(count))
+async def cpu_per_request(target, workload, conversations, connections=CONNECTIONS):
+    """Milliseconds of CPU, and requests a second. Each conversation's requests go one after another."""
+    tickets, sent = iter(range(conversations)), itertools.count()
 
     async def send_all():
         client = await Client.connect(target.port)
         for _ in tickets:
-            body = workload.body(next(_numbers))
-            status = await client.send(head(target.path, len(body)), body)
-            assert status == 200, (status, client.tail[:300])
+            for body in workload.bodies(next(_numbers)):
+                status = await client.send(head(target.path, len(body)), body)
+                assert status == 200, (status, client.tail[:300])
+                next(sent)
         client.transport.close()
 
     before, began = target.cpu_seconds(), time.monotonic()
     await asyncio.wait_for(asyncio.gather(*(send_all() for _ in range(connections))), 4 * _DEADLINE)
-    elapsed = time.monotonic() - began
+    elapsed, count = time.monotonic() - began, next(sent)
     await asyncio.sleep(_SETTLE)
     return (target.cpu_seconds() - before) / count * 1000, count / elapsed
+
+
+async def medians(runs, rounds):
+    """Each run is the arguments of `cpu_per_request`. They take turns, so that noise falls on all alike."""
+    for target, workload, *_ in runs.values():
+        await cpu_per_request(target, workload, 1)  # to warm up
+    samples = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, run in runs.items():
+            samples[name].append(await cpu_per_request(*run))
+    return {name: tuple(map(median, zip(*taken, strict=True))) for name, taken in samples.items()}
 
 
 class Streams:
@@ -70,10 +83,10 @@ class Streams:
             client.transport.abort()
 
 
-async def paced(upstream, target, streams=300, seconds=3):
+async def paced(upstream, target, workload=None, streams=300, seconds=2):
     """Microseconds of CPU per event, and the 99th percentile of lag. No target: the harness alone."""
     port, path = (target.port, target.path) if target else (upstream.port, "/")
-    async with Streams(upstream, port, path, streams, 20) as running:
+    async with Streams(upstream, port, path, streams, 20, workload) as running:
         before = target.cpu_seconds() if target else 0
         await asyncio.sleep(seconds)
         used = target.cpu_seconds() - before if target else 0
@@ -91,13 +104,15 @@ async def crowd(upstream, target, streams=1000):
     return running.finished, each
 
 
-async def lag_beside(upstream, target, workload):
-    """The worst lag of other streams while one request is reviewed, and the time that request takes."""
-    body = workload.body(0)
+async def alone(upstream, target, body):
+    """For one request: its status, milliseconds of CPU, the most memory that it adds in bytes, and the worst
+    lag of other streams meanwhile."""
     async with Streams(upstream, target.port, target.path, 20, 20) as running:
-        client, began = await Client.connect(target.port), time.monotonic()
-        assert await asyncio.wait_for(client.send(head(target.path, len(body)), body), 4 * _DEADLINE) == 200
-        took = time.monotonic() - began
+        client = await Client.connect(target.port)
+        target.forget_peak()
+        cpu, resident = target.cpu_seconds(), target.resident_bytes()
+        status = await asyncio.wait_for(client.send(head(target.path, len(body)), body), 4 * _DEADLINE)
+        cpu = target.cpu_seconds() - cpu
         client.transport.close()
-        await asyncio.sleep(0.3)
-        return max(running.lags), took * 1000
+        await asyncio.sleep(_SETTLE)
+        return status, cpu * 1000, target.peak_bytes() - resident, max(running.lags)

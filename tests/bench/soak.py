@@ -62,7 +62,7 @@ async def soak(upstream, requests):
     loads = [
         workloads.small(stream=True),
         workloads.agent(stream=True),
-        workloads.agent(stream=True, faulty_every=20),
+        workloads.agent(stream=True, faulty=workloads.FIVE_FAULTS),
     ]
     async with Toolmend(
         upstream, "--idle-timeout", 2, "--body-timeout", 2, module="tests.bench.probed"
@@ -93,4 +93,5 @@ async def soak(upstream, requests):
     assert stored == requests, f"{stored} of {requests} records were stored"
     assert not any(record["crashes"] for record in records)
     assert memory[-1] < memory[1] * 1.15, f"memory grew from wave to wave: {memory} MB"
-    return dict(Counter(record["outcome"] for record in records).most_common()), memory
+    outcomes = Counter(record["outcome"] for record in records)
+    return {"Requests": requests, "Ended normally": outcomes["ok"], "MB after each wave": memory}

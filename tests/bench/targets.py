@@ -83,6 +83,14 @@ class Target:
     def resident_bytes(self):
         return sum(process.memory_info().rss for process in self._tree())
 
+    def forget_peak(self):
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+
+    def peak_bytes(self):
+        """Of the first process, since `forget_peak`."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
     def descriptors(self):
         return sum(process.num_fds() for process in self._tree())
 
@@ -119,6 +127,18 @@ class Toolmend(Target):
 
     async def _ready(self):
         return accepts(self.admin_port) and b" 200 " in await self.admin("/readyz")
+
+
+class Released(Toolmend):
+    """An earlier commit's code, with today's dependencies."""
+
+    def __init__(self, upstream, commit):
+        super().__init__(upstream)
+        archive = subprocess.run(
+            ["git", "archive", commit, "proxy"], cwd=ROOT, check=True, stdout=subprocess.PIPE
+        )
+        subprocess.run(["tar", "-x", "-C", self.folder], input=archive.stdout, check=True)
+        self.env = {"PYTHONPATH": str(self.folder / "proxy")}
 
 
 class Nginx(Target):
