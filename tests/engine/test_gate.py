@@ -5,9 +5,11 @@ import pytest
 from tests.support.policies import CALL_RULES, FETCH, FETCHED, call, policy
 from tests.support.upstream import event, events, message
 from toolmend.engine.gate import stream as gate
-from toolmend.engine.gate.calls import MAX_INPUT_BYTES, CallJudge, judge_reply
+from toolmend.engine.gate.calls import judge_reply
+from toolmend.engine.gate.gate import Gate, UncheckableReply
 from toolmend.engine.gate.stream import StreamGate
-from toolmend.engine.gate.whole import UncheckableReply, gate_message
+from toolmend.engine.gate.whole import gate_message
+from toolmend.policy.call_rules import MAX_INPUT_BYTES
 from toolmend.wire.reply import Reply
 
 RULES = policy(tools=CALL_RULES)
@@ -15,11 +17,11 @@ BAD, GOOD = call("bash", "toolu_bad", command="rm -rf /"), call("bash", "toolu_g
 
 
 def plain(reply, called=()):
-    return json.loads(gate_message(json.dumps(reply).encode(), CallJudge(RULES, called)))
+    return json.loads(gate_message(json.dumps(reply).encode(), Gate(RULES, called)))
 
 
 def streamed(frames):
-    return b"".join(map(StreamGate(CallJudge(RULES)).feed, frames))
+    return b"".join(map(StreamGate(Gate(RULES)).feed, frames))
 
 
 def delta(text, index=0):
@@ -66,9 +68,9 @@ def test_called_has_the_history_and_the_earlier_blocks_of_the_reply():
 
 def test_only_a_call_that_could_be_denied_is_held():
     frames = events(message({"type": "text", "text": "Hi"}, call("weather", city="Lisbon")))
-    assert list(map(StreamGate(CallJudge(RULES)).feed, frames)) == frames
+    assert list(map(StreamGate(Gate(RULES)).feed, frames)) == frames
     frames = events(message(GOOD))
-    assert list(map(StreamGate(CallJudge(RULES)).feed, frames))[2:-2] == [b""] * 4 + [b"".join(frames[2:-2])]
+    assert list(map(StreamGate(Gate(RULES)).feed, frames))[2:-2] == [b""] * 4 + [b"".join(frames[2:-2])]
 
 
 def test_nothing_of_a_held_call_goes_out_ahead_of_an_error():

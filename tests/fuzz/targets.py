@@ -8,9 +8,8 @@ import toolmend
 from tests.support.policies import AWS_KEY, CALL_RULES, call, policy
 from tests.support.upstream import events, message
 from toolmend.engine.body import kind_of, review_body
-from toolmend.engine.gate.calls import CallJudge
+from toolmend.engine.gate.gate import Gate, UncheckableReply
 from toolmend.engine.gate.stream import StreamGate
-from toolmend.engine.gate.whole import UncheckableReply
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.helpers.regex_features import unsupported_features
 from toolmend.telemetry.describe import describe_request, request_facts
@@ -88,7 +87,7 @@ def stream(data):
     frames, *said = _read([data])
     assert _read([data[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)])[1:] == tuple(said)
     try:
-        passed = b"".join(map(StreamGate(CallJudge(_GATED)).feed, frames))
+        passed = b"".join(map(StreamGate(Gate(_GATED)).feed, frames))
     except UncheckableReply:
         return
     for name, arguments, _ in _read([passed])[1]:

@@ -10,7 +10,7 @@ from tests.support.histories import Conversation
 from tests.support.policies import CALL_RULES, FETCH, call, policy
 from tests.support.reference_data import captured, needs_reference_data, recorded
 from tests.support.upstream import event, events, message
-from toolmend.engine.gate.calls import CallJudge
+from toolmend.engine.gate.gate import Gate
 from toolmend.engine.gate.stream import StreamGate
 from toolmend.engine.gate.whole import gate_message, gate_result
 from toolmend.testing.validation import refusal
@@ -52,15 +52,16 @@ def test_no_chunking_of_a_stream_changes_a_verdict(reply, newline, random):
         frames.insert(random.randrange(1, len(frames)), extra)
     stream = b"".join(frames).replace(b"\n", newline)
     cuts = sorted(random.sample(range(len(stream)), min(len(stream), random.choice([0, 5, 60, 900]))))
-    framer, gate = Framer(), StreamGate(CallJudge(RULES))
+    framer, streamed = Framer(), Gate(RULES)
+    gate = StreamGate(streamed)
     chunks = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
     out = b"".join([*(gate.feed(frame) for chunk in chunks for frame in framer.feed(chunk)), framer.rest])
 
-    judge = CallJudge(RULES)
-    whole = gate_message(json.dumps(reply).encode(), judge)
+    plain = Gate(RULES)
+    whole, judge = gate_message(json.dumps(reply).encode(), plain), plain.judge
     line = json.dumps({"result": {"type": "succeeded", "message": reply}}).encode()
-    assert json.loads(gate_result(line, CallJudge(RULES))[0])["result"]["message"] == json.loads(whole)
-    assert gate.judge.findings == judge.findings
+    assert json.loads(gate_result(line, Gate(RULES))[0])["result"]["message"] == json.loads(whole)
+    assert streamed.judge.findings == judge.findings
     got, wanted = Reply.of(out), Reply.of(whole)
     assert [(c.id, json.loads(c.input)) for c in got.calls] == [
         (c.id, json.loads(c.input)) for c in wanted.calls

@@ -1,6 +1,7 @@
 """The gate phase: a reply's bytes in, the client's bytes out.
 
-It does no I/O, so the proxy and the SDK middleware both run it as it is. Streams are in `events`.
+It does no I/O, so the proxy and the SDK middleware both run it as it is. Streams are in `events`,
+and a batch's results in `results`.
 """
 
 from __future__ import annotations
@@ -12,20 +13,21 @@ from typing import NamedTuple
 import msgspec
 
 from toolmend.engine.findings import Finding
-from toolmend.engine.gate.advice import check_calls
-from toolmend.engine.gate.calls import CallJudge, judge_calls
-from toolmend.engine.gate.whole import gate_message, gate_result
+from toolmend.engine.gate.advice import check_reply
+from toolmend.engine.gate.calls import judge_calls
+from toolmend.engine.gate.gate import Gate
+from toolmend.engine.gate.whole import gate_message, in_own_names
 from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import MEGABYTE
-from toolmend.telemetry.describe import MAX_FINDINGS, add_findings, describe_reply
+from toolmend.telemetry.describe import add_findings, describe_reply
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Record
 from toolmend.wire.errors import Refusal, read_error
 from toolmend.wire.reply import Reply
 from toolmend.wire.splice import Edit, Node, Path, encode
-from toolmend.wire.usage import tokens_in, tokens_of
+from toolmend.wire.usage import tokens_of
 
 MAX_REPLY = 128 * MEGABYTE
 
@@ -56,8 +58,15 @@ class Delivery:
         self.route, self.policy, self.expected, self.head = route, policy, expected, head
         self.reply = Reply()
         self.kept = bytearray() if route.kind == "messages" and policy.audit_content == "bodies" else None
-        judged = route.kind == "messages" and head.succeeded and policy.judges_calls and policy.enforcing
-        self.judge = CallJudge(policy, expected.called) if judged and not expected.other_format else None
+        self.gate: Gate | None = None
+        if route.kind == "messages" and head.succeeded and policy.enforcing and not expected.other_format:
+            self.gate = Gate(
+                policy,
+                expected.called,
+                expected.asked.tools,
+                expected.own_names,
+                behind_toolmend="toolmend-request-id" in head.headers,
+            )
 
     @property
     def decodes(self) -> bool:
@@ -89,34 +98,28 @@ class Delivery:
         return tokens_of(self.reply) if self.route.kind == "messages" and self.reply.usage else None
 
     def findings(self) -> list[Finding]:
-        """Ask once, when the reply is over. It also marks the reply's calls that were denied."""
-        reply, judge, policy = self.reply, self.judge, self.policy
-        if not reply.calls:
-            return []
+        """Ask once, when the reply is over."""
+        reply, gate, policy = self.reply, self.gate, self.policy
         findings: list[Finding] = []
-        if judge:
-            denied = {(call.index, call.id) for call in judge.denied}
-            for call in reply.calls:
-                call.denied = (call.index, call.id) in denied
-            judge.observe(reply.calls)
-            findings += judge.findings
-            if judge.none_left and reply.stop_reason == "tool_use":
+        if gate:
+            gate.judge.observe(reply.calls)
+            findings += [*gate.repairs, *gate.judge.findings]
+            if gate.judge.none_left and reply.stop_reason == "tool_use":
                 reply.stop_reason = "end_turn"
         elif policy.reads_calls:
             findings += judge_calls(reply.calls, policy, self.expected.called)
-        if self.expected.tools:
-            findings += check_calls(
-                [call for call in reply.calls if not call.denied], self.expected.tools, policy
-            )
-        return findings
+        return [*findings, *check_reply(reply, self.expected.asked, policy)]
 
     def describe(self, record: Record) -> None:
         """Call it once, when `record` has its status and outcome."""
+        kept = None if self.kept is None else bytes(self.kept)
         try:
             add_findings(record, self.findings())
+            if kept and self.gate and self.gate.renamed:
+                kept = in_own_names(kept, self.gate.own_names)
         except Exception as error:
             record.crashes.append(crash_site(error))
-        describe_reply(record, self.reply, self.policy, None if self.kept is None else bytes(self.kept))
+        describe_reply(record, self.reply, self.policy, kept)
 
 
 class Document(Delivery):
@@ -141,64 +144,13 @@ class Document(Delivery):
             self.kept += body
         if self.head.status >= 400:
             self.reply.error = read_error(body, self.head.headers.get("x-amzn-errortype"))
+        elif self.gate:
+            return gate_message(body, self.gate, self.reply)
         elif self.route.kind == "messages":
             self.reply.read_message(body)
-            return gate_message(body, self.judge) if self.judge else body
         elif self.route.kind != "count_tokens":
             return with_relative_results_url(body)
         return body
-
-
-class Results(Delivery):
-    """A batch's results, line by line."""
-
-    def __init__(self, route: Route, policy: Policy, expected: Expected, head: ReplyHead) -> None:
-        super().__init__(route, policy, expected, head)
-        self._rest = bytearray()
-        self._lines = self._tokens = self._omitted = 0
-        self._findings: list[Finding] = []
-        self._seen: set[tuple[str, str]] = set()
-
-    def feed(self, chunk: bytes) -> bytes:
-        whole, newline, tail = chunk.rpartition(b"\n")
-        lines = []
-        if newline:
-            lines = (bytes(self._rest) + whole).split(b"\n")
-            self._rest.clear()
-        self._rest += tail
-        if len(self._rest) > MAX_REPLY:
-            raise UpstreamCut(f"A result is over {MAX_REPLY // MEGABYTE} MB.")
-        return b"".join([self._line(line + newline) for line in lines])
-
-    def end(self, *, broken: bool = False) -> bytes:
-        super().end(broken=broken)
-        return self._line(bytes(self._rest))
-
-    def _line(self, line: bytes) -> bytes:
-        judge = CallJudge(self.policy)
-        line, usage = gate_result(line, judge)
-        judge.observe(judge.calls)
-        self._tokens += tokens_in(usage)
-        for each in judge.findings:
-            if len(self._findings) < MAX_FINDINGS or (each.rule, each.action) not in self._seen:
-                self._seen.add((each.rule, each.action))
-                self._findings.append(
-                    msgspec.structs.replace(each, place=("results", self._lines, *each.place[1:]))
-                )
-            else:
-                self._omitted += 1
-        self._lines += 1
-        return line
-
-    def tokens(self) -> int:
-        return self._tokens
-
-    def findings(self) -> list[Finding]:
-        return self._findings
-
-    def describe(self, record: Record) -> None:
-        super().describe(record)
-        record.findings_omitted += self._omitted
 
 
 def reads_results(route: Route, policy: Policy) -> bool:

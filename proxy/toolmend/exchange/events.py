@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from toolmend.engine.gate.stream import StreamGate
-from toolmend.exchange.delivery import Delivery, Document, ReplyHead, Results, UpstreamCut, reads_results
+from toolmend.exchange.delivery import Delivery, Document, ReplyHead, UpstreamCut, reads_results
+from toolmend.exchange.head_start import HeadStart
+from toolmend.exchange.results import Results
 from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
@@ -16,6 +18,7 @@ from toolmend.wire.sse import MAX_EVENT_BYTES, EventTooLarge
 # A ping keeps its place in a held call for this long, so that a quick call leaves the stream as it was.
 PING_DELAY = 0.5
 _OWN_PING_AFTER = 10.0
+_MAY_NAME_A_TOOL = (b"event: content_block_start", b"event: message_start")
 
 
 class Events(Delivery):
@@ -29,9 +32,12 @@ class Events(Delivery):
         super().__init__(route, policy, expected, head)
         self._framing = framing
         self._framer = framing.framer()
-        self._gate = StreamGate(self.judge, framing) if self.judge else None
+        self._gate = StreamGate(self.gate, framing, self.reply) if self.gate else None
         # Otherwise only whole frames go out, so that an error can always follow them.
-        self._as_it_comes = self._gate is None and framing is SSE
+        self._as_it_comes = framing is SSE and (self.gate is None or self.gate.seldom_holds)
+        self._head_start = HeadStart()
+        self._feed_frame = self._gate.feed if self._gate else self._only_read
+        self._plain = framing is SSE and self.kept is None
         self._unsent: list[bytes] = []
         self._unnoticed_error = False
 
@@ -42,31 +48,34 @@ class Events(Delivery):
     def feed(self, chunk: bytes) -> bytes:
         try:
             frames = self._framer.feed(chunk)
-            if not self._as_it_comes:
-                return self._pass(frames)
+            if self._plain and frames and frames[0] is chunk and not self._head_start.sent:
+                return self._feed_frame(chunk, chunk)  # the usual case: one whole event
+            gated = self._pass(frames)
         except EventTooLarge:
             raise UpstreamCut(
                 f"The upstream sent an event of over {MAX_EVENT_BYTES // MEGABYTE} MB."
             ) from None
         except aws_frames.BadFrame:
             raise UpstreamCut("The upstream sent a damaged frame.") from None
-        for frame in frames:
-            self.reply.read_event(frame)
-        if self.kept is not None and len(self.kept) < MAX_EVENT_BYTES:
-            self.kept += chunk
-        return chunk
+        rest = self._framer.rest
+        if rest and self._as_it_comes and not self.holding and not rest.startswith(_MAY_NAME_A_TOOL):
+            return gated + self._head_start.more_of(rest)
+        return gated
+
+    def _only_read(self, frame: bytes, as_sse: bytes | None = None) -> bytes:
+        self.reply.read_event(as_sse or frame)
+        return frame
 
     def _pass(self, frames: list[bytes]) -> bytes:
         for frame in frames:
-            event = self._framing.as_sse(frame)
-            self.reply.read_event(event)
+            event = frame if self._framing is SSE else self._framing.as_sse(frame)
             if self.kept is not None and len(self.kept) < MAX_EVENT_BYTES:
                 self.kept += event
             if self._framing is AWS and event.startswith(b"event: error"):
                 # To AWS's clients an error inside a chunk is mere data.
                 self._unnoticed_error = not aws_frames.is_exception(frame)
-            self._unsent.append(self._gate.feed(frame, event) if self._gate else frame)
-        return self._take_unsent()
+            self._unsent.append(self._feed_frame(frame, event))
+        return self._head_start.rest_of(self._take_unsent())
 
     def _take_unsent(self) -> bytes:
         unsent, self._unsent = self._unsent, []
@@ -77,16 +86,18 @@ class Events(Delivery):
             raise UpstreamCut
         if self._unnoticed_error:
             raise UpstreamCut("The upstream's reply ended in an error.")
-        unfinished_line = self._framer.rest and self._framing is SSE and not self._as_it_comes
+        unfinished_line = self._framer.rest and self._framing is SSE
         return self._pass([bytes(self._framer.rest)]) if unfinished_line else b""
 
     def pings(self, quiet_seconds: float) -> bytes:
         if self._gate is None or not self._gate.holding or quiet_seconds <= PING_DELAY:
             return b""
+        if self._head_start.sent:
+            return b""  # a ping cannot follow half of another event
         return self._gate.release_pings() or (self._framing.ping if quiet_seconds > _OWN_PING_AFTER else b"")
 
     def last_word(self, refusal: Refusal, request_id: str) -> bytes | None:
-        if self._as_it_comes and self._framer.rest.strip():
+        if self._head_start.sent.strip():
             return None  # an error event cannot follow half of another
         return self._take_unsent() + self._framing.error(refusal, request_id)
 
@@ -103,7 +114,9 @@ def delivery_for(
     if method == "HEAD" or expected.other_format or route.kind == "other":
         return Delivery(route, policy, expected, head)
     if route.kind == "batch_results":
-        kind = Results if reads_results(route, policy) and head.succeeded else Delivery
+        kind = (
+            Results if head.status == 200 or (head.succeeded and reads_results(route, policy)) else Delivery
+        )
         return kind(route, policy, expected, head)
     framing = framing or framing_of(head.headers.get("content-type", ""))
     if route.kind == "messages" and head.status == 200 and framing:

@@ -12,7 +12,7 @@ from time import monotonic
 
 import httpx
 
-from toolmend.engine.gate.whole import UncheckableReply
+from toolmend.engine.gate.gate import UncheckableReply
 from toolmend.exchange.access import check_access
 from toolmend.exchange.client import Client, ClientLeft, RequestHead
 from toolmend.exchange.delivery import Delivery, ReplyHead, UpstreamCut, reads_results

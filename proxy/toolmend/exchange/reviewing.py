@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from toolmend.engine.aliases.renaming import Renaming
 from toolmend.engine.body import review_body, unreadable
 from toolmend.engine.controls import binding
 from toolmend.engine.findings import Finding, Review, refusal_for
@@ -15,16 +16,17 @@ from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
 from toolmend.telemetry.describe import RequestFacts, add_findings, describe_request, request_facts
 from toolmend.telemetry.record import Record
+from toolmend.wire.asked import Asked
 from toolmend.wire.errors import Unreadable
 from toolmend.wire.platforms import Envelope, OtherFormat
-from toolmend.wire.tools import Tools
 
 
 @dataclass
 class Expected:
     """All that a reply is judged by of its request."""
 
-    tools: Tools | None = None  # on offer to the model, where the request shows them all
+    asked: Asked = field(default_factory=Asked)
+    own_names: Renaming | None = None  # turns the request's aliases back
     called: list[str] = field(default_factory=list)
     other_format: bool = False  # so the reply is not a Messages reply either
 
@@ -64,8 +66,7 @@ def review(
         checkpoint()
         facts.append(request_facts(record, reviewed, policy))
         if route.kind == "messages":
-            if not reviewed.request.continues_thread:
-                expected.tools = reviewed.forwarded.offered_tools
+            expected.asked = Asked.of(reviewed.forwarded)
             if any(condition.reads_called for condition in policy.conditions):
                 expected.called = called_in(reviewed.request)
 

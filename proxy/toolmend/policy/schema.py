@@ -13,6 +13,7 @@ from toolmend.wire.splice import Path
 Mode: TypeAlias = Literal["fix", "reject", "observe"]
 Done: TypeAlias = Literal["fix", "reject", "observe"]  # what was done about a finding
 Action: TypeAlias = Literal["fix", "reject", "observe", "off"]
+OnDeny: TypeAlias = Literal["stop", "continue"]
 OnSecret: TypeAlias = Literal["redact", "reject", "observe", "off"]
 # A name with a space, a comma or curly quotes in it would match nothing, and so deny nothing.
 Globs: TypeAlias = tuple[Annotated[str, Meta(pattern="^[^\\s,;'\"\u2018-\u201f\u200b-\u200f]+$")], ...]
@@ -55,6 +56,10 @@ class ToolRules(Names, frozen=True):
     """A denied tool is taken out of requests, and calls to it are blocked."""
 
     deny_calls: tuple[DenyCall, ...] = ()
+    on_deny: Annotated[
+        OnDeny | None,
+        Meta(description="`continue` tells the model why a call was blocked. The default is `stop`."),
+    ] = None
 
 
 class Routes(Section, frozen=True):

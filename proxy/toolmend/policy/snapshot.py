@@ -74,6 +74,7 @@ class Policy:
             for rule in RULES.values()
             if (action := action_for(rule, self.mode, chosen)) != "off"
         }
+        self.reply_rules = [rule for rule in self.actions if rule.check_call]
         self.off = [rule for rule in RULES.values() if rule not in self.actions]
 
         self.models = NameList(layer.models for layer in layers)
@@ -82,6 +83,7 @@ class Policy:
         self.mcp_hosts = NameList(layer.mcp_hosts for layer in layers)
         self.tools = NameList(layer.tools for layer in layers)
         self.conditions = [Condition(rule) for layer in layers for rule in layer.tools.deny_calls]
+        self.on_deny = own.tools.on_deny or file.tools.on_deny or "stop"
         self.denied_routes = route_patterns(path for layer in layers for path in layer.routes.deny)
         self._open_routes = [route_patterns(file.routes.open or ())]
         self._open_routes += [] if own.routes.open is None else [route_patterns(own.routes.open)]

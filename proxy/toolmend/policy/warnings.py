@@ -21,6 +21,7 @@ def warnings(policy: Policy) -> list[str]:
         *_server_tools(teams),
         *_rules_on_replies(teams),
         *_names_of_no_tool(teams),
+        *_nothing_to_continue(teams),
         *team_warnings(policy),
     ]
     return list(dict.fromkeys(found))
@@ -42,6 +43,12 @@ def _rules_on_replies(teams: list[Policy]) -> Iterator[str]:
                     f"The rule {rule.name} looks at replies, so it only reports. "
                     "To block a call, use `deny_calls`."
                 )
+
+
+def _nothing_to_continue(teams: list[Policy]) -> Iterator[str]:
+    continuing = [team for team in teams if team.on_deny == "continue"]
+    if continuing and not any(team.reads_calls for team in continuing):
+        yield "`on_deny: continue` does nothing here, since no rule under `tools` blocks a call."
 
 
 def _names_of_no_tool(teams: list[Policy]) -> Iterator[str]:

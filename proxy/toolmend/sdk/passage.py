@@ -13,7 +13,7 @@ from anthropic import APIRequest
 from multidict import CIMultiDict
 
 from toolmend.engine.body import as_json
-from toolmend.engine.gate.whole import UncheckableReply
+from toolmend.engine.gate.gate import UncheckableReply
 from toolmend.exchange.access import check_access
 from toolmend.exchange.delivery import Delivery, ReplyHead, UpstreamCut
 from toolmend.exchange.events import delivery_for

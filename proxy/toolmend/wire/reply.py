@@ -1,19 +1,37 @@
-"""What a reply said, read from a whole message or from its events one by one."""
+"""What a reply said, read from a whole message or from its events one by one.
+
+This is the only assembler of streams. The record, the gate and the audit store all read it.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
-from toolmend.wire.blocks import ABSENT, SERVER_CALLS, THINKING
-from toolmend.wire.request import replace_lone_surrogates
+from toolmend.wire.blocks import SERVER_CALLS, THINKING
+from toolmend.wire.reply_events import (
+    MESSAGE,
+    OBJECT,
+    Event,
+    ReplyBlock,
+    ReplyMessage,
+    decode,
+    event_in,
+    one_line,
+)
+from toolmend.wire.splice import encode
 from toolmend.wire.sse import MAX_EVENT_BYTES, Framer, read_frame
 
 CALLS = frozenset({"tool_use", *SERVER_CALLS})
+OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
 
+# After one of these, the reply's last block may be unfinished though it reads as whole.
+_CUT_SHORT = (*OUT_OF_ROOM, "refusal", "schema_enforcement_failed", "server_timeout")
 _DELTA = b"event: content_block_delta\n"
+_OPENS_MARKUP = ord("<")
+# The fields of a block that deltas add to, beside those that every `Reply` reads.
+_PROSE = ("thinking", "content", "encrypted_content")
 
 
 class Call(msgspec.Struct, eq=False):
@@ -26,74 +44,42 @@ class Call(msgspec.Struct, eq=False):
     whole: bool = True
     denied: bool = False  # the policy kept it from the client
     server: str | None = None  # the MCP server that ran it
+    programmatic: bool = False  # running code made it
+    replaced: bool = False  # it was denied, and the client got another call with its id
+
+    @classmethod
+    def of(cls, index: int, block: ReplyBlock) -> Call:
+        toolset = block.toolset_name if isinstance(block.toolset_name, str) else None
+        call = cls(index, block.type, str(block.id), str(block.name), toolset, bytes(block.input))
+        call.server = block.server_name if isinstance(block.server_name, str) else None
+        call.programmatic = isinstance(block.caller, dict) and block.caller.get("type") != "direct"
+        return call
+
+    @property
+    def reached_client(self) -> bool:
+        """Whether the next request will have a call with this id."""
+        return self.type == "tool_use" and (self.replaced or not self.denied)
 
 
-class ReplyBlock(msgspec.Struct):
-    type: str = ""
-    id: Any = None
-    name: Any = None
-    toolset_name: Any = None
-    server_name: Any = None
-    input: Raw = ABSENT
-    signature: Any = None
-    data: Any = None
+class Part:
+    """One block of a reply's content, as far as it has come."""
 
-    def as_call(self, index: int) -> Call:
-        toolset = self.toolset_name if isinstance(self.toolset_name, str) else None
-        server = self.server_name if isinstance(self.server_name, str) else None
-        return Call(index, self.type, str(self.id), str(self.name), toolset, bytes(self.input), server=server)
+    __slots__ = ("call", "index", "opening", "streamed", "type")
 
+    def __init__(self, index: int, block: ReplyBlock) -> None:
+        self.index, self.type = index, block.type
+        self.call = Call.of(index, block) if block.type in CALLS else None
+        # A call's input, a text, or a thinking block's signature: as its first event had it, and since.
+        first = block.text if block.type == "text" else block.signature or block.data
+        self.opening = self.call.input if self.call else str(first or "").encode()
+        self.streamed = bytearray()
 
-class ReplyMessage(msgspec.Struct):
-    id: str | None = None
-    model: str | None = None
-    content: list[ReplyBlock] = []
-    stop_reason: str | None = None
-    usage: dict[str, Any] | None = None
-    error: Any = None
-    incomplete_content: list[ReplyBlock] | None = None
-
-
-class _Delta(msgspec.Struct):
-    partial_json: str = ""
-    signature: str = ""
-    stop_reason: str | None = None
-
-
-class Event(msgspec.Struct):
-    type: str = ""
-    index: int = 0
-    message: ReplyMessage | None = None
-    content_block: ReplyBlock | None = None
-    delta: _Delta | None = None
-    usage: dict[str, Any] | None = None
-    incomplete: bool | None = None
-    error: Any = None
-
-
-_MESSAGE = msgspec.json.Decoder(ReplyMessage)
-_EVENT = msgspec.json.Decoder(Event)
-
-
-def _decode(decoder: msgspec.json.Decoder[Any], data: bytes) -> Any:
-    """None for what we cannot read: a reply is relayed whether or not we understand it."""
-    try:
-        try:
-            return decoder.decode(data)
-        except msgspec.DecodeError:
-            return decoder.decode(replace_lone_surrogates(data)[0])
-    except (ValueError, RecursionError):
-        return None
-
-
-def decode_message(body: bytes) -> ReplyMessage | None:
-    message: ReplyMessage | None = _decode(_MESSAGE, body)
-    return message
-
-
-def decode_event(data: bytes) -> Event | None:
-    event: Event | None = _decode(_EVENT, data)
-    return event
+    @property
+    def value(self) -> bytes:
+        """Of a streamed text, only its start and all from its first `<` on, unless the reply is kept."""
+        if self.call:
+            return bytes(self.streamed) or self.opening
+        return self.opening + self.streamed
 
 
 class Reply:
@@ -102,69 +88,83 @@ class Reply:
         self.model: str | None = None
         self.stop_reason: str | None = None
         self.usage: dict[str, Any] = {}
+        self.parts: list[Part] = []  # without those that the API voided
         self.calls: list[Call] = []
+        self.left_out: list[Call] = []  # the call that the API voided last, as it stopped inside it
         self.signatures: list[str] = []  # one for each thinking block
         self.error: dict[str, Any] | None = None
         self.ended = False  # by `message_stop` or by the upstream's own `error`
         # What a cut stream produced, since it reports no final usage.
         self.deltas = self.delta_bytes = 0
-        # The calls and thinking blocks being streamed, with their input or signature so far.
-        self._open: dict[int, tuple[Call | None, bytearray]] = {}
+        self._open: dict[int, Part] = {}
+        # The open blocks whose deltas we need. While there is none, a delta is not even decoded.
+        self._followed: set[int] = set()
 
     @classmethod
     def of(cls, body: bytes) -> Reply:
         """A whole reply, plain or streamed."""
         reply = cls()
-        if body.lstrip().startswith(b"{"):
+        if _is_plain(body):
             reply.read_message(body)
         else:
             for frame in Framer(len(body)).feed(body):
                 reply.read_event(frame)
         return reply
 
-    def read_message(self, body: bytes) -> None:
-        if (message := _decode(_MESSAGE, body)) is not None:
-            self._start(message)
-            self._fail(message.error)
+    def is_cut_off(self, call: Call) -> bool:
+        """Ask once the next block has begun, or the reply has given its stop reason."""
+        last = not self.left_out and any(part.call is call for part in self.parts[-1:])
+        return not call.whole or (last and self.stop_reason in _CUT_SHORT)
 
-    def read_event(self, frame: bytes) -> None:
+    def read_message(self, body: bytes) -> ReplyMessage | None:
+        """None if it is not one."""
+        message = decode(MESSAGE, body)
+        if message:
+            self.start(message)
+            self._fail(message.error)
+        return message
+
+    def read_event(self, frame: bytes) -> Event | None:
+        """None for a delta that was only counted."""
         if frame.startswith(_DELTA):
             self.deltas += 1
             self.delta_bytes += len(frame)
-            if not self._open or b'{"type":"thinking_delta"' in frame:
-                return
-        name, data = read_frame(frame)
-        event: Event | None = _decode(_EVENT, data) if data else None
-        if name in (b"message_stop", b"error"):
-            self.ended = True
-        if event is None:
-            return
-        if event.type == "content_block_delta":
-            if event.delta and event.index in self._open:
-                streamed = self._open[event.index][1]
-                if len(streamed) < MAX_EVENT_BYTES:
-                    streamed += (event.delta.partial_json or event.delta.signature).encode()
-        elif event.type == "content_block_start" and event.content_block:
-            self._open_block(event.index, event.content_block)
-        elif event.type == "content_block_stop":
-            self._close_block(event.index, voided=bool(event.incomplete))
-        elif event.type == "message_start" and event.message:
-            self._start(event.message)
-        elif event.type == "message_delta":
-            # Counts are cumulative, and a null means "no news".
-            self.usage.update((key, value) for key, value in (event.usage or {}).items() if value is not None)
-            self.stop_reason = (event.delta and event.delta.stop_reason) or self.stop_reason
-        elif event.type == "message_stop":
-            self.ended = True
-        elif event.type == "error":
-            self._fail(event.error)
+            if self._followed:
+                if b'{"type":"thinking_delta"' in frame:
+                    return None
+            elif _OPENS_MARKUP not in frame:
+                return None
+        event = event_in(frame)
+        self._take(event)
+        return event
 
-    def _start(self, message: ReplyMessage) -> None:
+    def start(self, message: ReplyMessage) -> None:
         self.id, self.model, self.stop_reason = message.id, message.model, message.stop_reason
         self.usage = message.usage or {}
         for index, block in enumerate(message.content):
             self._open_block(index, block)
             self._close_block(index, voided=False)
+        unfinished = (block for block in message.incomplete_content or () if block.type in CALLS)
+        self.left_out = [Call.of(len(message.content), block) for block in unfinished]
+
+    def _take(self, event: Event) -> None:
+        kind = event.type
+        if kind == "content_block_delta":
+            if (delta := event.delta) and (part := self._open.get(event.index)):
+                self._add(part, delta.partial_json or delta.signature or delta.text)
+        elif kind == "content_block_start" and event.content_block:
+            self._open_block(event.index, event.content_block)
+        elif kind == "content_block_stop":
+            self._close_block(event.index, voided=bool(event.incomplete))
+        elif kind == "message_start" and event.message:
+            self.start(event.message)
+        elif kind == "message_delta":
+            # Counts are cumulative, and a null means "no news".
+            self.usage.update((key, value) for key, value in (event.usage or {}).items() if value is not None)
+            self.stop_reason = (event.delta and event.delta.stop_reason) or self.stop_reason
+        elif kind in ("message_stop", "error"):
+            self.ended = True
+            self._fail(event.error if kind == "error" else None)
 
     def _fail(self, error: object) -> None:
         if isinstance(error, dict):
@@ -172,21 +172,93 @@ class Reply:
             self.ended = True
 
     def _open_block(self, index: int, block: ReplyBlock) -> None:
-        if block.type in CALLS:
-            call = block.as_call(index)
-            call.whole = False
-            self.calls.append(call)
-            self._open[index] = (call, bytearray())
-        elif block.type in THINKING:
-            self._open[index] = (None, bytearray(str(block.signature or block.data or "").encode()))
+        part = self._open[index] = Part(index, block)
+        self.parts.append(part)
+        self.left_out = []
+        if part.call:
+            part.call.whole = False
+            self.calls.append(part.call)
+        if part.call or part.type == "text" or part.type in THINKING:
+            self._followed.add(index)
+
+    def _add(self, part: Part, piece: object) -> None:
+        if not isinstance(piece, str) or len(part.streamed) > MAX_EVENT_BYTES:
+            return
+        part.streamed += piece.encode()
+        if part.type == "text":
+            # Of a text we need only whether it is blank, and any markup.
+            if "<" in piece:
+                self._followed.add(part.index)
+            elif piece.strip() and _OPENS_MARKUP not in part.streamed:
+                self._followed.discard(part.index)
 
     def _close_block(self, index: int, *, voided: bool) -> None:
-        if index not in self._open:
+        part = self._open.pop(index, None)
+        if part is None:
             return
-        call, streamed = self._open.pop(index)
-        if call is None:
-            self.signatures += [] if voided else [streamed.decode()]
-        elif voided:
-            self.calls.remove(call)
-        else:
-            call.input, call.whole = bytes(streamed) or call.input, True
+        self._followed.discard(index)
+        if voided:
+            self.parts.remove(part)
+            self.calls = [call for call in self.calls if call is not part.call]
+            self.left_out = [part.call] if part.call else []
+        elif part.call:
+            part.call.input, part.call.whole = part.value, True
+        elif part.type in THINKING:
+            self.signatures.append(part.value.decode())
+
+
+class _KeptReply(Reply):
+    """It also keeps what nobody needs before the reply is stored."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._fields: dict[str, Any] = {}
+        self._blocks: dict[Part, dict[str, Any]] = {}
+        self._prose: dict[tuple[Part, str], list[str]] = {}
+
+    def read_event(self, frame: bytes) -> Event:
+        event, known = event_in(frame), len(self.parts)
+        self._take(event)
+        part = self._open.get(event.index)
+        match event.type, decode(OBJECT, read_frame(frame)[1]):
+            case "message_start", {"message": dict(message)} if event.message:
+                self._fields |= message
+                self._blocks.update(zip(self.parts[known:], message.get("content", ()), strict=True))
+            case "content_block_start", {"content_block": dict(block)} if event.content_block and part:
+                self._blocks[part] = block
+            case "content_block_delta", {"delta": {"citation": citation}} if part:
+                block = self._blocks[part]
+                block["citations"] = [*(block.get("citations") or ()), citation]
+            case "content_block_delta", {"delta": dict(delta)} if part:
+                for field in _PROSE:
+                    if isinstance(delta.get(field), str):
+                        self._prose.setdefault((part, field), []).append(delta[field])
+            case "message_delta", {"delta": dict(delta)}:
+                self._fields |= delta
+        return event
+
+    def message(self) -> bytes:
+        for (part, field), pieces in self._prose.items():
+            self._blocks[part][field] = "".join([str(self._blocks[part].get(field) or ""), *pieces])
+        for part, block in self._blocks.items():
+            if part.streamed and part.call:
+                block["input"] = msgspec.Raw(one_line(part.value) or b"null")
+            elif part.streamed:
+                block["signature" if part.type in THINKING else "text"] = part.value.decode()
+        fields = self._fields | ({"usage": self.usage} if self.usage else {})
+        fields |= {"error": self.error} if self.error else {}
+        return encode(fields | {"content": list(self._blocks.values())} if fields else None)
+
+
+def _is_plain(body: bytes) -> bool:
+    return body.lstrip().startswith(b"{")
+
+
+def as_message(body: bytes) -> bytes:
+    """A whole reply as one message, even if it was streamed. The input of a call that was cut off is null."""
+    if _is_plain(body):
+        return body
+    reply = _KeptReply()
+    for frame in Framer(len(body)).feed(body):
+        reply.read_event(frame)
+    return reply.message()

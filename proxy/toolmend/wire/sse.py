@@ -6,6 +6,7 @@ import re
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 
+_RETURN = ord("\r")  # `in` is several times faster for a number than for bytes
 _FRAME_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 
 
@@ -24,7 +25,7 @@ class Framer:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         rest = self.rest
-        if not rest and chunk.find(b"\n\n") == len(chunk) - 2 >= 0 and b"\r" not in chunk:
+        if not rest and chunk.find(b"\n\n") == len(chunk) - 2 >= 0 and _RETURN not in chunk:
             return [chunk]  # the usual case: one whole event
         resume = max(0, len(rest) - 3)
         rest += chunk

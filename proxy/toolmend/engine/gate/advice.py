@@ -1,4 +1,4 @@
-"""Advice on the calls in a reply."""
+"""Advice on a reply. It never changes one."""
 
 from __future__ import annotations
 
@@ -7,16 +7,21 @@ from collections.abc import Iterator
 from toolmend.engine.findings import Finding, finding
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import Fault
-from toolmend.wire.reply import Call
+from toolmend.wire.asked import Asked
+from toolmend.wire.reply import Call, Reply
 from toolmend.wire.tools import Tools
 
 
+def check_reply(reply: Reply, asked: Asked, policy: Policy) -> Iterator[Finding]:
+    if asked.tools and reply.calls:
+        # What a cut-off call lacks is no fault of its schema.
+        calls = [call for call in reply.calls if not (call.denied or reply.is_cut_off(call))]
+        yield from check_calls(calls, asked.tools, policy)
+
+
 def check_calls(calls: list[Call], tools: Tools, policy: Policy) -> Iterator[Finding]:
-    """`tools` is every tool on offer, the history's additions included. The reply is never changed."""
-    rules = [(rule, rule.check_call) for rule in policy.actions if rule.check_call]
+    """`tools` is every tool on offer, the history's additions included."""
     for call in calls:
-        if call.type != "tool_use" or not call.whole:
-            continue
-        for rule, check_call in rules:
-            for problem in check_call(call, tools):
+        for rule in policy.reply_rules if call.type == "tool_use" else ():
+            for problem in rule.check_call(call, tools) if rule.check_call else ():
                 yield finding(rule, "observe", Fault(("reply", "content", call.index), problem))

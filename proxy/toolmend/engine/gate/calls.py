@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from toolmend.engine.findings import Finding
-from toolmend.policy.call_rules import MAX_INPUT_BYTES as MAX_INPUT_BYTES
 from toolmend.policy.call_rules import Facts, Verdict, verdicts
 from toolmend.policy.conditions import Condition
 from toolmend.policy.names import tool_names
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted, shortened
+from toolmend.wire.blocked_calls import BLOCKED_TOOL
 from toolmend.wire.reply import Call, Reply
 from toolmend.wire.request import Request
 
@@ -21,22 +21,32 @@ def _as_called(name: object, group: object) -> list[str]:
     return [str(name), f"{group}.{name}"] if group else [str(name)]
 
 
+def _has_reserved_name(call: Call) -> bool:
+    """The model's own call to it would come back in the history, and be restored as whatever it held."""
+    return call.name == BLOCKED_TOOL and call.type == "tool_use" and not call.toolset
+
+
 def called_in(request: Request) -> list[str]:
-    """The names of the calls in the history, the API's own included, in order."""
-    calls = sorted(
-        [*request.history.calls, *request.history.server_calls], key=lambda c: (c.message, c.index)
-    )
+    """The names of the calls in the history, the API's own included, in order. A blocked one never ran."""
+    history = request.history
+    ran = [call for call in history.calls if call.name != BLOCKED_TOOL]
+    calls = sorted([*ran, *history.server_calls], key=lambda c: (c.message, c.index))
     return [name for call in calls for name in _as_called(call.name, call.toolset_name or call.server_name)]
 
 
 class CallJudge:
     """For one reply. Give it every call, in order, and ask it to `observe` them once they are whole."""
 
-    def __init__(self, policy: Policy, called: Iterable[str] = ()) -> None:
+    def __init__(
+        self, policy: Policy, called: Iterable[str] = (), *, trusts_blocked_calls: bool = False
+    ) -> None:
+        """Behind another toolmend, a call to `toolmend_blocked` is that one's, and can be trusted."""
         self._policy = policy
+        self._trusts_blocked_calls = trusts_blocked_calls
         self._called = list(called)
         self._history = tuple(self._called)
         self._runnable: set[int] = set()
+        self.blocking = policy.enforcing
         self.enforcing = policy.enforcing and policy.judges_calls
         self.findings: list[Finding] = []
         self.calls: list[Call] = []
@@ -51,6 +61,11 @@ class CallJudge:
         """The client will not run this call or, after a fallback, any so far."""
         self._runnable -= self._runnable if index is None else {index}
 
+    def replace(self, call: Call) -> None:
+        """The client gets a call to `toolmend_blocked` in place of this denied one."""
+        call.replaced = True
+        self._runnable.add(call.index)
+
     def _conditions(self, names: tuple[str, ...], *, blocking: bool = True) -> list[Condition]:
         return [
             each for each in self._policy.conditions if each.blocks == blocking and each.tools.cover(*names)
@@ -58,6 +73,8 @@ class CallJudge:
 
     def could_deny(self, call: Call) -> bool:
         """From its name alone."""
+        if _has_reserved_name(call):
+            return not self._trusts_blocked_calls
         names = tool_names(call.name, call.toolset)
         return call.type == "tool_use" and bool(
             not self._policy.tools.permits(*names) or self._conditions(names)
@@ -72,6 +89,9 @@ class CallJudge:
                 self._note(
                     "denied-tool", call, f"The API has already run {quoted(call.name)}, which is denied."
                 )
+        elif _has_reserved_name(call):
+            if not self._trusts_blocked_calls:
+                rule, verdict = "denied-tool", Verdict(None, "Only toolmend may use that name.")
         elif not self._policy.tools.permits(*names):
             rule, verdict = "denied-tool", Verdict(None, "The tool is not allowed.")
         elif conditions := self._conditions(names):

@@ -40,6 +40,7 @@ class Flaw(enum.Enum):
 class Mismatch(NamedTuple):
     flaw: Flaw
     problem: str
+    place: Place = ()  # of the value in the input
 
 
 class _AnyText:
@@ -101,25 +102,33 @@ class InputChecker:
 
     def check(self, value: object, *, open_objects: bool = True) -> list[Mismatch]:
         """With `open_objects`, an undeclared parameter counts even where the schema does not forbid it."""
+        found = self._check(value, 4 * MAX_FAULTS, open_objects=open_objects) or []
+        return list({each.problem: each for each in found}.values())
+
+    def breaches(self, value: object) -> list[Mismatch] | None:
+        """Every place where the value breaks the schema. None if that cannot be told."""
+        return self._check(value, None, open_objects=False)
+
+    def _check(self, value: object, most: int | None, *, open_objects: bool) -> list[Mismatch] | None:
         if self._validator is None:
-            return []
+            return None
         size = len(encode(value))
         steps = applicable(self._schema, value, min(100 + 10 * size, _MAX_STEPS))
         if steps is None:
-            return []
+            return None
         try:
             if self._validator.is_valid(value):
                 found = []
             elif len(steps) * (size + self._size) > _MAX_COPIED_BYTES:
                 found = [Mismatch(Flaw.OTHER, "the input breaks the schema")]
             else:
-                errors = islice(self._validator.iter_errors(value), 4 * MAX_FAULTS)
+                errors = islice(self._validator.iter_errors(value), most)
                 found = [mismatch for error in errors for mismatch in self._explain(error)]
         except ValueError:  # nested past the library's limit
-            return []
+            return None
         if open_objects:
             found += [self._invented(place, name) for place, name in undeclared(steps)]
-        return list(dict.fromkeys(found))
+        return found
 
     def _where(self, place: Place) -> str:
         keys = (str(key) if isinstance(key, int) or key in self._names else "*" for key in place)
@@ -127,7 +136,8 @@ class InputChecker:
 
     def _invented(self, place: Place, name: str) -> Mismatch:
         shown = f"the parameter {quoted(name)}" if _PARAMETER_NAME.fullmatch(name) else "a parameter"
-        return Mismatch(Flaw.INVENTED, f"{self._where(place)} has {shown}, which the schema does not declare")
+        problem = f"{self._where(place)} has {shown}, which the schema does not declare"
+        return Mismatch(Flaw.INVENTED, problem, place)
 
     def _explain(self, error: ValidationError) -> Iterator[Mismatch]:
         kind: Any = error.kind
@@ -136,15 +146,15 @@ class InputChecker:
         if kind.name in ("additionalProperties", "unevaluatedProperties"):
             yield from (self._invented(place, name) for name in kind.unexpected[:MAX_FAULTS])
         elif kind.name == "type":
-            yield _wrong_type(where, kind.types)
+            yield _wrong_type(where, kind.types, place)
         elif kind.name in ("enum", "const"):
-            yield Mismatch(Flaw.ENUM, f"{where} is not one of the values that the schema lists")
+            yield Mismatch(Flaw.ENUM, f"{where} is not one of the values that the schema lists", place)
         elif kind.name == "required":
-            yield Mismatch(Flaw.OTHER, f"{where} lacks the required {quoted(kind.property)}")
+            yield Mismatch(Flaw.OTHER, f"{where} lacks the required {quoted(kind.property)}", place)
         elif kind.name in ("anyOf", "oneOf") and all(kind.context):
             yield from self._explain_union(place, kind.context)
         elif not (self._skips_patterns and kind.name in ("oneOf", "not")):
-            yield Mismatch(Flaw.OTHER, f"{where} breaks the schema's {quoted(kind.name)}")
+            yield Mismatch(Flaw.OTHER, f"{where} breaks the schema's {quoted(kind.name)}", place)
 
     def _explain_union(self, place: Place, branches: list[list[ValidationError]]) -> Iterator[Mismatch]:
         """By the one branch that the value was meant for, as with `Optional[Colour]`."""
@@ -156,7 +166,7 @@ class InputChecker:
             types += wanted
             fitting += [] if wanted else [errors]
         if not fitting:
-            yield _wrong_type(self._where(place), types)
+            yield _wrong_type(self._where(place), types, place)
             return
         explained = [[each for error in errors for each in self._explain(error)] for errors in fitting]
         # Among objects, a tag such as `"kind": "circle"` tells which was meant.
@@ -166,11 +176,11 @@ class InputChecker:
         elif not meant:
             yield from min(explained, key=len)
         else:
-            yield Mismatch(Flaw.OTHER, f"{self._where(place)} fits none of the schema's alternatives")
+            yield Mismatch(Flaw.OTHER, f"{self._where(place)} fits none of the schema's alternatives", place)
 
 
-def _wrong_type(where: str, types: list[str]) -> Mismatch:
-    return Mismatch(Flaw.TYPE, f"{where} should be of type {' or '.join(dict.fromkeys(types))}")
+def _wrong_type(where: str, types: list[str], place: Place) -> Mismatch:
+    return Mismatch(Flaw.TYPE, f"{where} should be of type {' or '.join(dict.fromkeys(types))}", place)
 
 
 def _is_self_contained(subschemas: list[Schema]) -> bool:
@@ -189,17 +199,23 @@ def _checkers(tools: Tools) -> dict[str, InputChecker]:
     return {}  # filled as tools are called, since most never are
 
 
+def checker_for(call: Call, tools: Tools) -> InputChecker | None:
+    tool = tools.by_name.get(call.name)
+    if tool is None or tool.type != "custom" or call.toolset:
+        return None
+    checkers = tools.derive(_checkers)
+    if tool.name not in checkers:
+        checkers[tool.name] = InputChecker(tool)
+    return checkers[tool.name]
+
+
 def on_input(flaw: Flaw) -> Callable[[Call, Tools], Iterator[str]]:
     """A `check_call` that reports one kind of mismatch."""
 
     def check_call(call: Call, tools: Tools) -> Iterator[str]:
-        tool = tools.by_name.get(call.name)
-        if tool is None or tool.type != "custom" or call.toolset:
-            return
-        checkers = tools.derive(_checkers)
-        if tool.name not in checkers:
-            checkers[tool.name] = InputChecker(tool)
-        problems = [each.problem for each in checkers[tool.name].check_json(call.input) if each.flaw is flaw]
+        checker = checker_for(call, tools)
+        found = checker.check_json(call.input) if checker else []
+        problems = [each.problem for each in found if each.flaw is flaw]
         for problem in problems[:MAX_FAULTS]:
             yield f"In the call to {quoted(call.name)}, {problem}."
 
