@@ -179,3 +179,11 @@ def in_current_draft(raw: bytes) -> bytes:
         return raw
     translated = _translate(schema, Node(raw), schema)
     return translated if first_error(msgspec.json.decode(translated)) is None else raw
+
+
+def valid_form(schema: Schema) -> Schema | None:
+    """The schema as the other repairs will get it. None if the API would refuse it whatever they did."""
+    if first_error(schema) is None:
+        return schema
+    translated: Schema = msgspec.json.decode(in_current_draft(encode(schema)))
+    return None if translated == schema else translated

@@ -3,11 +3,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import msgspec
-
 from toolmend.rules.base import Fault, Kind, Reads, Rule, quoted
 from toolmend.rules.helpers import examples as ex
-from toolmend.rules.helpers.schema_drafts import in_current_draft
+from toolmend.rules.helpers.schema_drafts import valid_form
 from toolmend.rules.helpers.schema_repairs import first_error
 from toolmend.rules.helpers.schema_unions import COMBINATORS
 from toolmend.rules.helpers.schemas import (
@@ -21,7 +19,7 @@ from toolmend.rules.helpers.schemas import (
     resolve,
 )
 from toolmend.rules.tools import missing_schema_type, root_union
-from toolmend.wire.splice import Path, encode
+from toolmend.wire.splice import Path
 from toolmend.wire.tools import Tool, Tools
 
 _PROPERTY_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
@@ -30,12 +28,11 @@ _PROPERTY_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 def _problems(tool: Tool, schema: Schema) -> Iterator[tuple[Path, str]]:
     """What the rules that repair schemas leave."""
     root = ("tools", tool.index, "input_schema")
-    place, current = first_error(schema), schema
-    if place is not None:
-        current = msgspec.json.decode(in_current_draft(encode(schema)))
+    valid = valid_form(schema)
+    current = schema if valid is None else valid
     if current.get("type") != "object" and not missing_schema_type.problem(schema):
         yield (*root, "type"), 'needs `"type": "object"`'
-    elif place is not None and current == schema:
+    elif valid is None and (place := first_error(schema)) is not None:
         yield plain_path((*root, *place)), "is not valid JSON Schema (draft 2020-12) here"
     for keyword in COMBINATORS:
         if keyword in current and not root_union.problem(schema):

@@ -2,16 +2,18 @@ from __future__ import annotations
 
 from toolmend.rules.base import Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
+from toolmend.rules.helpers.schema_drafts import valid_form
 from toolmend.rules.helpers.schema_repairs import on_schemas
 from toolmend.rules.helpers.schemas import Schema, sequence
 from toolmend.wire.splice import Node
 
 
 def problem(schema: Schema) -> str | None:
-    kind = schema.get("type")
-    if kind in (None, "any"):
+    if schema.get("type") == "object" or (valid := valid_form(schema)) is None:
+        return None
+    if "type" not in valid:
         return "has no `type`"
-    return "has a list as its `type`" if "object" in sequence(kind) else None
+    return "has a list as its `type`" if "object" in sequence(valid["type"]) else None
 
 
 def rewrite(schema: bytes) -> bytes:

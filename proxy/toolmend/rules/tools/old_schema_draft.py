@@ -2,15 +2,15 @@ from __future__ import annotations
 
 from toolmend.rules.base import Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
-from toolmend.rules.helpers.schema_drafts import in_current_draft
+from toolmend.rules.helpers.schema_drafts import in_current_draft, valid_form
 from toolmend.rules.helpers.schema_repairs import first_error, on_schemas
 from toolmend.rules.helpers.schemas import Schema, plain_path
-from toolmend.wire.splice import dotted, encode
+from toolmend.wire.splice import dotted
 
 
 def problem(schema: Schema) -> str | None:
     place = first_error(schema)
-    if place is None or in_current_draft(raw := encode(schema)) == raw:
+    if place is None or valid_form(schema) is None:
         return None
     return f"is not in JSON Schema's draft 2020-12, as at `{dotted(('input_schema', *plain_path(place)))}`"
 

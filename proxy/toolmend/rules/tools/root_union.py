@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from toolmend.rules.base import Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
-from toolmend.rules.helpers.schema_drafts import in_current_draft
+from toolmend.rules.helpers.schema_drafts import valid_form
 from toolmend.rules.helpers.schema_repairs import on_schemas
 from toolmend.rules.helpers.schema_unions import COMBINATORS, as_one_object
 from toolmend.rules.helpers.schemas import Schema
@@ -11,7 +11,8 @@ from toolmend.wire.splice import encode
 
 def problem(schema: Schema) -> str | None:
     keyword = next((each for each in COMBINATORS if schema.get(each) is not None), None)
-    if keyword is None or as_one_object(raw := in_current_draft(encode(schema))) == raw:
+    valid = valid_form(schema) if keyword else None
+    if valid is None or as_one_object(raw := encode(valid)) == raw:
         return None
     return f"has `{keyword}` at its top level"
 
