@@ -1,58 +1,71 @@
-"""The counts behind the limits. Imported only where a limit or Redis is used."""
+"""Requests in the last minute, in memory or in Redis, and budgets' totals in Redis. Imported only if used."""
 
 from __future__ import annotations
 
 import math
 import time
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from limits.aio.storage import MemoryStorage, RedisStorage
 
+from toolmend.exchange.tally import Account
+
 _MINUTE = 60
-_DAY = 86400
-_BATCH_LIFETIME = 30 * _DAY  # the API keeps results for 29
 _CONNECTIONS = 64
+_PREFIX = "toolmend"
+_RAISE_TO = """
+local rise = math.max(tonumber(ARGV[1]) - tonumber(redis.call('GET', KEYS[1]) or 0), 0)
+if rise > 0 then redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2]) end
+return rise
+"""
 
 
-class Counters:
-    def __init__(self, redis_url: str | None = None) -> None:
-        """Raises `ValueError` for a URL that is not one of Redis's. Connects on first use."""
-        self._pool: Any = None
-        self._storage: MemoryStorage | RedisStorage
-        if redis_url is None:
-            self._storage = MemoryStorage()
-            return
-        from redis.asyncio import BlockingConnectionPool
+class Windows:
+    def __init__(self, storage: MemoryStorage | RedisStorage | None = None) -> None:
+        self._storage = storage or MemoryStorage()
 
-        self._pool = BlockingConnectionPool.from_url(redis_url, max_connections=_CONNECTIONS)
-        self._storage = RedisStorage(
-            "async+redis://", implementation="redispy", key_prefix="toolmend", connection_pool=self._pool
-        )
-
-    async def take_request(self, team: str, limit: int) -> int:
+    async def take_request(self, payer: str, limit: int) -> int:
         """0 if the last minute has room for one more; otherwise the seconds until it has."""
-        key = f"requests/{team}"
+        key = f"requests/{payer}"
         if await self._storage.acquire_entry(key, limit, _MINUTE):
             return 0
         oldest, _ = await self._storage.get_moving_window(key, limit, _MINUTE)
         return min(max(math.ceil(oldest + _MINUTE - time.time()), 1), _MINUTE)
 
-    async def tokens_today(self, team: str) -> int:
-        return await self._storage.get(_today(team))
 
-    async def add_tokens(self, team: str, tokens: int, batch: str | None) -> None:
-        """A batch's results can be fetched many times, and count once."""
-        if batch:
-            key = f"batch/{team}/{batch}"
-            tokens -= await self._storage.get(key)
-            if tokens <= 0:
-                return
-            await self._storage.incr(key, _BATCH_LIFETIME, tokens)
-        await self._storage.incr(_today(team), _DAY, tokens)
+def _key(account: Account) -> str:
+    return f"{_PREFIX}:{account.key}"
+
+
+def _lifetime(account: Account) -> int:
+    """By our clock, which the account's period goes by, and not by Redis's."""
+    return max(account.expires - int(time.time()), 0) + _MINUTE
+
+
+class InRedis:
+    def __init__(self, url: str) -> None:
+        """Raises `ValueError` for a URL that is not one of Redis's. Connects on first use."""
+        from redis.asyncio import BlockingConnectionPool, Redis
+
+        self._pool: Any = BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS)
+        self._redis: Any = Redis(connection_pool=self._pool)
+        self.windows = Windows(
+            RedisStorage("async+redis://", implementation="redispy", key_prefix=_PREFIX, connection_pool=self._pool)
+        )
+
+    async def read(self, accounts: Collection[Account]) -> dict[Account, int]:
+        totals = await self._redis.mget([_key(account) for account in accounts])
+        return {account: int(total or 0) for account, total in zip(accounts, totals, strict=True)}
+
+    async def add(self, amounts: Mapping[Account, int]) -> dict[Account, int]:
+        async with self._redis.pipeline() as transaction:
+            for account, amount in amounts.items():
+                transaction.incrby(_key(account), amount).expire(_key(account), _lifetime(account))
+            return dict(zip(amounts, (await transaction.execute())[::2], strict=True))
+
+    async def raise_to(self, account: Account, amount: int) -> int:
+        return int(await self._redis.eval(_RAISE_TO, 1, _key(account), amount, _lifetime(account)))
 
     async def close(self) -> None:
         await self._pool.disconnect()
-
-
-def _today(team: str) -> str:
-    return f"tokens/{team}/{int(time.time() // _DAY)}"

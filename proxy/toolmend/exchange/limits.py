@@ -1,121 +1,147 @@
-"""Teams' allowances of requests and tokens, in this worker's memory or shared through Redis."""
+"""The admit phase's limits: requests a minute here, and tokens and dollars in `budgets`."""
 
 from __future__ import annotations
 
 import asyncio
 import math
+import sqlite3
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
-
-from prometheus_client import Counter
+from typing import TYPE_CHECKING
 
 from toolmend import extras
 from toolmend.engine.findings import Finding
+from toolmend.exchange.budgets import Budgets, Exceeded, payer
+from toolmend.exchange.ledger import Ledger
+from toolmend.exchange.tally import PAUSE_SECONDS, WAIT_SECONDS, Tally
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import Settings, SetupError
+from toolmend.telemetry.cost import Spend
 from toolmend.telemetry.log import get_log
-from toolmend.telemetry.registry import REGISTRY
+from toolmend.telemetry.metrics import LIMITER_ERRORS
+from toolmend.telemetry.record import Record
 
 if TYPE_CHECKING:
-    from toolmend.exchange.counters import Counters
-
-T = TypeVar("T")
-
-_REDIS_SECONDS = 1
-_PAUSE_SECONDS = 2  # before Redis is tried again, so that an outage does not slow every request
-
-ERRORS = Counter(
-    "toolmend_limiter_errors", "Times that Redis failed and a worker counted alone.", registry=REGISTRY
-)
+    from toolmend.exchange.counters import InRedis, Windows
 
 
-class Exceeded(NamedTuple):
-    limit: str
-    retry_after: int
+def limit_finding(exceeded: Exceeded, policy: Policy) -> Finding:
+    problem = f"The limit of {exceeded.limit} is reached. Try again in {exceeded.retry_after} seconds."
+    return Finding("limit", "reject" if policy.enforcing else "observe", ("team",), problem)
 
-    def finding(self, policy: Policy) -> Finding:
-        problem = f"The limit of {self.limit} is reached. Try again in {self.retry_after} seconds."
-        return Finding("limit", "reject" if policy.enforcing else "observe", ("team",), problem)
+
+def _user(record: Record) -> str | None:
+    """A label reaches no limit."""
+    return record.user if record.user_verified else None
 
 
 class Limiter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._paused_until = 0.0
-        self._charging: dict[asyncio.Task[None], str] = {}
-        self._shared: Counters | None = None
+        self._batches: set[asyncio.Task[None]] = set()
+        self._reporting: asyncio.Task[None] | None = None
+        self._ledger = Ledger(settings)
+        tallies = [Tally(self._ledger, "ledger")]
+        self._redis: InRedis | None = None
         if settings.redis:
             extras.require("redis", "--redis")
-            from toolmend.exchange.counters import Counters
+            from toolmend.exchange.counters import InRedis
 
             try:
-                self._shared = Counters(settings.redis)
+                self._redis = InRedis(settings.redis)
             except ValueError:
                 raise SetupError("--redis must be a redis://, rediss:// or unix:// URL.") from None
+            tallies.append(Tally(self._redis, "redis"))
+        self._budgets = Budgets(tallies)
 
     @cached_property
-    def _local(self) -> Counters:
-        from toolmend.exchange.counters import Counters
+    def _own_windows(self) -> Windows:
+        from toolmend.exchange.counters import Windows
 
-        return Counters()
+        return Windows()
 
     def check(self, policy: Policy) -> None:
         """Raises `PolicyError` if this proxy could not keep the policy's limits."""
-        limited = any(team.limited for team in policy.for_every_team())
-        if limited and self._settings.workers > 1 and not self._shared:
+        if self._redis:
+            return
+        teams = policy.for_every_team()
+        allowances = (each for team in teams for each in (team.limits, team.limits.per_user))
+        if self._settings.workers > 1 and any(each.requests_per_minute is not None for each in allowances):
             raise PolicyError(
-                "The policy has limits, which several workers would each allow in full; "
+                "The policy limits requests a minute, which several workers would each allow in full; "
                 "give --redis, or use one worker."
             )
+        if any(team.budgeted for team in teams):
+            try:
+                self._ledger.check()
+            except (OSError, sqlite3.Error) as error:
+                raise PolicyError(
+                    f"The policy has budgets, and their totals cannot be kept in {self._ledger.path}: "
+                    f"{getattr(error, 'strerror', None) or error}. Make it writable, or give --redis."
+                ) from None
 
-    async def admit(self, policy: Policy, *, spends_tokens: bool) -> Exceeded | None:
+    def follow(self, policy: Policy) -> None:
+        """Reports this policy's budgets in the metrics from now on."""
+        if self._reporting:
+            self._reporting.cancel()
+        self._reporting = asyncio.create_task(self._budgets.report(policy))
+
+    async def admit(self, policy: Policy, record: Record) -> Exceeded | None:
         """Counts the request, unless a limit is reached."""
-        team, limits = policy.team or "", policy.limits
-        if owed := [task for task, debtor in self._charging.items() if debtor == team]:
-            await asyncio.wait(owed)
+        if policy.budgeted and record.route in ("messages", "batch"):
+            if self._batches:
+                await asyncio.wait(self._batches, timeout=WAIT_SECONDS)
+            if exceeded := await self._budgets.exceeded(policy, _user(record)):
+                return exceeded
+        # The person first, so that one who is over their own limit takes nothing from the team's.
+        user, most = _user(record), policy.limits.per_user.requests_per_minute
+        if user and most is not None and (wait := await self._take(payer(policy.team, user), most)):
+            return Exceeded(f"{most:,} requests a minute for each user", wait)
+        most = policy.limits.requests_per_minute
+        if most is not None and (wait := await self._take(payer(policy.team, None), most)):
+            return Exceeded(f"{most:,} requests a minute", wait)
+        return None
 
-        async def count(counters: Counters, workers: int) -> Exceeded | None:
-            most = limits.tokens_per_day if spends_tokens else None
-            if most is not None and await counters.tokens_today(team) * workers >= most:
-                return Exceeded(f"{most:,} tokens a day", math.ceil(-time.time() % 86400) or 1)
-            most = limits.requests_per_minute
-            if most is not None and (wait := await counters.take_request(team, math.ceil(most / workers))):
-                return Exceeded(f"{most:,} requests a minute", wait)
-            return None
+    async def _take(self, who: str, most: int) -> int:
+        if self._redis and time.monotonic() >= self._paused_until:
+            try:
+                async with asyncio.timeout(WAIT_SECONDS):
+                    return await self._redis.windows.take_request(who, most)
+            except Exception as error:
+                LIMITER_ERRORS.inc()
+                if time.monotonic() >= self._paused_until:
+                    get_log().error("redis_unavailable", error=type(error).__name__)  # its text can hold the URL
+                self._paused_until = time.monotonic() + PAUSE_SECONDS
+        return await self._own_windows.take_request(who, math.ceil(most / self._settings.workers))
 
-        reached, exceeded = await self._in_redis(lambda counters: count(counters, 1))
-        return exceeded if reached else await count(self._local, self._settings.workers)
+    def charge(self, policy: Policy, record: Record, spend: Spend) -> None:
+        if policy.budgeted and any(spend):
+            self._budgets.charge(policy, _user(record), spend)
 
-    def charge(self, policy: Policy, tokens: int, batch: str | None = None) -> None:
-        if tokens > 0:
-            team = policy.team or ""
-            task = asyncio.create_task(self._charge(team, tokens, batch))
-            self._charging[task] = team
-            task.add_done_callback(self._charging.pop)
+    def charge_batch(
+        self, policy: Policy, record: Record, spend: Spend, batch: str, then: Callable[[Record], None]
+    ) -> None:
+        """Charges the results that nobody had fetched before, and leaves only their cost in the record."""
 
-    async def _charge(self, team: str, tokens: int, batch: str | None) -> None:
-        # Locally too, so that an outage does not begin the day afresh.
-        await self._local.add_tokens(team, tokens, batch)
-        await self._in_redis(lambda counters: counters.add_tokens(team, tokens, batch))
+        async def charge() -> None:
+            try:
+                new = await self._budgets.new_in_batch(policy.team, batch, spend)
+                self.charge(policy, record, new)
+                if record.cost_usd:
+                    record.cost_usd = new.dollars
+            finally:
+                then(record)
 
-    async def _in_redis(self, work: Callable[[Counters], Awaitable[T]]) -> tuple[bool, T | None]:
-        if self._shared is None or time.monotonic() < self._paused_until:
-            return False, None
-        try:
-            async with asyncio.timeout(_REDIS_SECONDS):
-                return True, await work(self._shared)
-        except Exception as error:
-            ERRORS.inc()
-            if time.monotonic() >= self._paused_until:
-                get_log().error("redis_unavailable", error=type(error).__name__)  # its text can hold the URL
-            self._paused_until = time.monotonic() + _PAUSE_SECONDS
-            return False, None
+        task = asyncio.create_task(charge())
+        self._batches.add(task)
+        task.add_done_callback(self._batches.discard)
 
     async def close(self) -> None:
-        if self._charging:
-            await asyncio.wait(list(self._charging))
-        if self._shared:
-            await self._shared.close()
+        if self._reporting:
+            self._reporting.cancel()
+        if self._batches:
+            await asyncio.wait(self._batches)
+        await self._budgets.close()
