@@ -22,6 +22,7 @@ class Settings:
     audit: str | None = None  # None: SQLite in the user's data folder
     no_audit: bool = False
     audit_required: bool = False
+    budgets_in_memory: bool = False  # so that nothing at all is written to disk
     redis: str | None = None
     ca_file: str | None = None
     tls_cert: str | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from multidict import CIMultiDict
 
-from toolmend.engine.controls.denials import beta_problem
+from toolmend.engine.controls.denials import beta_in, beta_problem
 from toolmend.engine.findings import Finding
 from toolmend.exchange.headers import betas_in
 from toolmend.exchange.identity import Caller
@@ -14,6 +14,8 @@ from toolmend.exchange.routes import Route
 from toolmend.policy.names import Patterns, route_patterns
 from toolmend.policy.schema import Done
 from toolmend.policy.snapshot import Policy
+from toolmend.telemetry.record import Record
+from toolmend.wire.errors import Refusal
 
 # These lists say what is open, so that a route that the API gains tomorrow starts closed.
 _STATELESS = Patterns(["/v1/models", "/v1/models/*", "/api/hello"])
@@ -38,6 +40,9 @@ def check_access(
     route: Route, headers: CIMultiDict[str], caller: Caller, policy: Policy
 ) -> Iterator[Finding]:
     action: Done = "reject" if policy.enforcing else "observe"
+    if caller.token and caller.team is None:
+        problem = "None of the token's groups belongs to a team. Ask whoever runs the proxy to add one."
+        yield Finding("no-team", "reject", ("headers",), problem)
     if policy.denied_routes.cover(route.path):
         yield Finding("denied-route", action, ("path",), "The policy denies this route.")
     stateless = route.kind in ("messages", "count_tokens") or (route.plain and _STATELESS.cover(route.path))
@@ -58,3 +63,14 @@ def check_access(
     for beta in betas_in(headers) if policy.betas else ():
         if not policy.betas.permits(beta):
             yield Finding("denied-beta", action, ("headers", "anthropic-beta"), beta_problem(beta))
+
+
+def for_claude_code(refusal: Refusal, headers: CIMultiDict[str], record: Record) -> Refusal:
+    """Its users cannot choose its betas. It drops one and carries on, but only after a 400 in these words."""
+    if refusal.status != 403 or not headers.get("user-agent", "").startswith("claude-cli/"):
+        return refusal
+    rejected = [each for each in record.findings if each.action == "reject"]
+    if {each.rule for each in rejected} != {"denied-beta"}:
+        return refusal
+    betas = " ".join(f"capability_rejected: beta_header:{beta_in(each.problem)}" for each in rejected)
+    return Refusal(400, f"{refusal.args[1]} {betas}")

@@ -21,13 +21,14 @@ from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import MEGABYTE
+from toolmend.telemetry.cost import Spend, spend_of
 from toolmend.telemetry.describe import add_findings, describe_reply
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Record
 from toolmend.wire.errors import Refusal, read_error
 from toolmend.wire.reply import Reply
 from toolmend.wire.splice import Edit, Node, Path, encode
-from toolmend.wire.usage import tokens_of
+from toolmend.wire.usage import usage_of
 
 MAX_REPLY = 128 * MEGABYTE
 
@@ -93,9 +94,11 @@ class Delivery:
         """What tells a client, whose reply has begun, that it failed. None if only an abort can."""
         return None
 
-    def tokens(self) -> int | None:
-        """What the reply cost, if it says."""
-        return tokens_of(self.reply) if self.route.kind == "messages" and self.reply.usage else None
+    def spend(self, record: Record) -> Spend | None:
+        """What the reply used, if it says."""
+        if self.route.kind != "messages" or not self.reply.usage:
+            return None if self.head.succeeded else Spend()
+        return spend_of(record, usage_of(self.reply), self.policy.prices, self.reply.model)
 
     def findings(self) -> list[Finding]:
         """Ask once, when the reply is over."""
@@ -154,7 +157,7 @@ class Document(Delivery):
 
 
 def reads_results(route: Route, policy: Policy) -> bool:
-    return route.kind == "batch_results" and (policy.reads_calls or policy.limits.tokens_per_day is not None)
+    return route.kind == "batch_results" and bool(policy.reads_calls or policy.budgeted or policy.file.prices)
 
 
 def with_relative_results_url(body: bytes) -> bytes:

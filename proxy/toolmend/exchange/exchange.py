@@ -13,13 +13,14 @@ from time import monotonic
 import httpx
 
 from toolmend.engine.gate.gate import UncheckableReply
-from toolmend.exchange.access import check_access
+from toolmend.exchange.access import check_access, for_claude_code
 from toolmend.exchange.client import Client, ClientLeft, RequestHead
 from toolmend.exchange.delivery import Delivery, ReplyHead, UpstreamCut, reads_results
 from toolmend.exchange.events import delivery_for
 from toolmend.exchange.forwarding import Destination
 from toolmend.exchange.headers import RawHeaders, betas_in, findings_header, for_upstream, platform_of_client
-from toolmend.exchange.identity import identify
+from toolmend.exchange.limits import limit_finding
+from toolmend.telemetry.cost import Spend, abandoned_spend
 from toolmend.exchange.intake import MAX_BATCH, MAX_BODY, Intake
 from toolmend.exchange.records import CLIENT_LEFT, enforce, new_record
 from toolmend.exchange.relay import Relay, reply_headers
@@ -34,11 +35,9 @@ from toolmend.telemetry.record import Outcome
 from toolmend.upstreams.bodies import SentOnce, Upload
 from toolmend.wire.errors import Refusal, Unreadable
 from toolmend.wire.platforms import Envelope
-from toolmend.wire.usage import BYTES_PER_TOKEN
 
 _LAST_WORD_SECONDS = 1
-# The API may have read the whole request by then, and we never learn its count.
-_ABANDONED = ("client_left", "upstream_timeout", "upstream_cut")
+_ABANDONED = ("client_left", "upstream_timeout", "upstream_cut", "shutdown")
 _OF_THE_OLD_BODY = ("content-encoding", "content-md5", "digest", "content-digest")
 
 
@@ -61,7 +60,7 @@ class Exchange:
     async def run(self) -> None:
         try:
             async with self.watch:
-                destination = self._identify()
+                destination = await self._identify()
                 await self._admit()
                 body, expected = await self._read_and_review(destination)
                 response = await self._forward(destination, body)
@@ -87,25 +86,24 @@ class Exchange:
             finally:
                 await self._close_upstream()
 
-    def _identify(self) -> Destination:
-        services, headers = self._services, self._headers
+    async def _identify(self) -> Destination:
+        services, headers, record = self._services, self._headers, self.record
         if any(services.via in hops for hops in headers.getall("via", ())):
             raise Refusal(502, "This proxy's upstream leads back to itself. Point --upstream at the API.")
         headers.add("via", services.via)
-        caller = identify(headers, self._policy, services.upstream_key)
-        self.record.team, self._policy = caller.team, self._policy.for_team(caller.team).for_user(caller.user)
+        caller = await services.callers.identify(headers, self._policy)
+        record.team, self._policy = caller.team, self._policy.for_team(caller.team).for_user(caller.user)
         if caller.user:
-            self.record.user, self.record.user_verified, self.record.user_from = caller.user, True, None
-        enforce(self.record, 403, list(check_access(self._route, headers, caller, self._policy)))
+            record.user, record.user_verified, record.user_from = caller.user, True, None
+        enforce(record, 403, list(check_access(self._route, headers, caller, self._policy)))
         return services.forwarder.destination(self._route, headers, caller, self._policy)
 
     async def _admit(self) -> None:
         """Before the body is read, so that a caller over its limit costs nothing and every request counts."""
         self._services.recording.admit()
-        if self._policy.limited:
-            spends_tokens = self._route.kind in ("messages", "batch")
-            if exceeded := await self._services.limiter.admit(self._policy, spends_tokens=spends_tokens):
-                enforce(self.record, 429, [exceeded.finding(self._policy)], exceeded.retry_after)
+        policy, record = self._policy, self.record
+        if policy.limited and (exceeded := await self._services.limiter.admit(policy, record)):
+            enforce(record, 429, [limit_finding(exceeded, policy)], exceeded.retry_after)
 
     async def _read_and_review(self, to: Destination) -> tuple[SentOnce | Upload | None, Expected]:
         services, route = self._services, self._route
@@ -227,6 +225,7 @@ class Exchange:
         self.record.outcome = outcome
         if refusal is None:
             return
+        refusal = for_claude_code(refusal, self._headers, self.record)
         describe_refusal(self.record, refusal)
         request_id = self.record.request_id
         with contextlib.suppress(TimeoutError, OSError):
@@ -250,11 +249,11 @@ class Exchange:
             self._described = True
             self._delivery.describe(self.record)
 
-    def _tokens(self) -> int:
-        if self._delivery and (tokens := self._delivery.tokens()) is not None:
-            return tokens
+    def _spend(self) -> Spend:
+        if self._delivery and (spend := self._delivery.spend(self.record)) is not None:
+            return spend
         abandoned = self._route.kind == "messages" and self.record.outcome in _ABANDONED
-        return self.record.request_bytes // BYTES_PER_TOKEN if abandoned else 0
+        return abandoned_spend(self.record, self._policy.prices) if abandoned else Spend()
 
     def _record(self) -> None:
         self._recorded = True
@@ -263,10 +262,14 @@ class Exchange:
         record.duration_ms = round((monotonic() - self._began) * 1000, 3)
         if client.started_at:
             record.first_byte_ms = round((client.started_at - self._began) * 1000, 3)
-        if record.attempts and self._policy.limits.tokens_per_day is not None:
-            self._services.limiter.charge(self._policy, self._tokens(), self._route.batch)
+        limiter, write = self._services.limiter, self._services.recording.write
         self._describe_reply(client.status or CLIENT_LEFT)
-        self._services.recording.write(record)
+        if self._route.batch and any(spend := self._spend()):
+            limiter.charge_batch(self._policy, record, spend, self._route.batch, then=write)
+            return
+        if record.attempts and self._policy.budgeted:
+            limiter.charge(self._policy, record, self._spend())
+        write(record)
 
 
 def _why_interrupted(outcome: Outcome) -> Refusal | None:

@@ -44,15 +44,18 @@ class Forwarder:
     ) -> Destination:
         """Raises `Refusal` for credentials that cannot go on."""
         cloud = self.clouds.get(route.platform or "")
-        if cloud is None:
-            swapped = caller.key and (self._shared_key or policy.file.unknown_keys == "reject")
-            return Destination(
-                self.main, _with_key(headers, self._shared_key or caller.key) if swapped else headers
+        if caller.token:
+            # A sign-in proxy in front may have copied it into a header of its own.
+            copies = {name for name, value in headers.items() if caller.token in value}
+            headers = CIMultiDict(
+                each for each in headers.items() if each[0] not in copies or each[0].lower() in CREDENTIAL_HEADERS
             )
+        if cloud is None:
+            return Destination(self.main, self._for_main(headers, caller, policy))
         authorization = headers.get("authorization", "")
         token = credential_in("authorization", authorization)
         is_cloud_token = authorization.lower().startswith("bearer ") and not (
-            token == caller.key or token.startswith(_NOT_FOR_CLOUDS)
+            token in caller.keys or token.startswith(_NOT_FOR_CLOUDS) or (caller.token and caller.token in token)
         )
         headers = headers.copy()
         for name in (*CREDENTIAL_HEADERS, *_OF_A_SIGNATURE):
@@ -76,6 +79,18 @@ class Forwarder:
                 "to another platform. Send a team's key, or a token of the platform's own.",
             )
         return Destination(cloud, headers)
+
+    def _for_main(self, headers: CIMultiDict[str], caller: Caller, policy: Policy) -> CIMultiDict[str]:
+        if caller.team and self._shared_key:
+            return _with_key(headers, self._shared_key)
+        if caller.token:
+            raise Refusal(
+                403,
+                "[unlent-credentials] path: A token is never forwarded, and this proxy has credentials of its "
+                "own only for Bedrock's or Vertex's model routes.",
+            )
+        only_teams = caller.keys and policy.file.unknown_keys == "reject"
+        return _with_key(headers, caller.keys[-1]) if only_teams else headers
 
     async def send(
         self, method: str, route: Route, query: str, to: Destination, body: SentOnce | Upload | None
@@ -112,4 +127,6 @@ def _with_key(headers: CIMultiDict[str], key: str) -> CIMultiDict[str]:
     for name, prefix in (("x-api-key", ""), ("api-key", ""), ("authorization", "Bearer ")):
         if name in headers:
             headers[name] = prefix + key
+    if not any(name in headers for name in CREDENTIAL_HEADERS):
+        headers["x-api-key"] = key
     return headers

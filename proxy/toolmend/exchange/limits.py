@@ -65,23 +65,27 @@ class Limiter:
 
     def check(self, policy: Policy) -> None:
         """Raises `PolicyError` if this proxy could not keep the policy's limits."""
-        if self._redis:
-            return
         teams = policy.for_every_team()
         allowances = (each for team in teams for each in (team.limits, team.limits.per_user))
-        if self._settings.workers > 1 and any(each.requests_per_minute is not None for each in allowances):
+        counts_requests = any(each.requests_per_minute is not None for each in allowances)
+        if counts_requests and self._settings.workers > 1 and not self._redis:
             raise PolicyError(
                 "The policy limits requests a minute, which several workers would each allow in full; "
                 "give --redis, or use one worker."
             )
         if any(team.budgeted for team in teams):
-            try:
-                self._ledger.check()
-            except (OSError, sqlite3.Error) as error:
+            self._check_ledger()
+
+    def _check_ledger(self) -> None:
+        try:
+            self._ledger.check()
+        except (OSError, sqlite3.Error) as error:
+            if not self._redis:
                 raise PolicyError(
                     f"The policy has budgets, and their totals cannot be kept in {self._ledger.path}: "
                     f"{getattr(error, 'strerror', None) or error}. Make it writable, or give --redis."
                 ) from None
+            self._ledger.path = None  # Redis keeps them, and memory stands in while it is away
 
     def follow(self, policy: Policy) -> None:
         """Reports this policy's budgets in the metrics from now on."""

@@ -63,12 +63,12 @@ class PolicyWatcher:
         self._adopt(self._loaded)
         return True
 
-    async def run(self) -> None:
+    async def run(self, on_change: Callable[[Policy], None]) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            await self._reload()
+            await self._reload(on_change)
 
-    async def _reload(self) -> None:
+    async def _reload(self, on_change: Callable[[Policy], None]) -> None:
         try:
             if not await asyncio.to_thread(self.poll):
                 return
@@ -78,6 +78,7 @@ class PolicyWatcher:
             why = str(error) if isinstance(error, PolicyError) else crash_site(error)
             get_log().error("policy_reload_failed", error=why, policy=self.policy.digest)
         else:
+            on_change(self.policy)
             RELOADS.inc()
             STALE.set(0)
             get_log().info("policy_reloaded", policy=self.policy.digest)

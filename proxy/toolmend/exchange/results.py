@@ -17,7 +17,7 @@ from toolmend.settings import MEGABYTE
 from toolmend.telemetry.describe import MAX_FINDINGS
 from toolmend.telemetry.record import Record
 from toolmend.wire.asked import Asked
-from toolmend.wire.usage import tokens_in
+from toolmend.telemetry.cost import BatchBill, Spend
 
 _MAX_HEAD_START = 1024
 
@@ -27,7 +27,8 @@ class Results(Delivery):
         super().__init__(route, policy, expected, head)
         self._rest = bytearray()
         self._head_start = HeadStart()
-        self._lines = self._tokens = self._omitted = 0
+        self._lines = self._omitted = 0
+        self._bill = BatchBill(policy.prices)
         self._findings: list[Finding] = []
         self._seen: set[tuple[str, str]] = set()
 
@@ -54,7 +55,7 @@ class Results(Delivery):
         gate = Gate(self.policy)
         line, reply = gate_result(line, gate)
         gate.judge.observe(reply.calls)
-        self._tokens += tokens_in(reply.usage)
+        self._bill.add(reply.model, reply.usage)
         for each in (*gate.judge.findings, *check_reply(reply, Asked(), self.policy)):
             if len(self._findings) < MAX_FINDINGS or (each.rule, each.action) not in self._seen:
                 self._seen.add((each.rule, each.action))
@@ -66,8 +67,8 @@ class Results(Delivery):
         self._lines += 1
         return line
 
-    def tokens(self) -> int:
-        return self._tokens
+    def spend(self, record: Record) -> Spend:
+        return self._bill.spend
 
     def findings(self) -> list[Finding]:
         return self._findings
@@ -75,3 +76,4 @@ class Results(Delivery):
     def describe(self, record: Record) -> None:
         super().describe(record)
         record.findings_omitted += self._omitted
+        self._bill.describe(record)

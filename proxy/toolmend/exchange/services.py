@@ -7,7 +7,7 @@ import asyncio
 import httpx
 
 from toolmend.exchange.forwarding import Forwarder
-from toolmend.exchange.identity import upstream_key
+from toolmend.exchange.identity import Callers, upstream_key
 from toolmend.exchange.intake import InFlight
 from toolmend.exchange.limits import Limiter
 from toolmend.exchange.recording import Recording
@@ -30,17 +30,27 @@ class Services:
         self.settings = settings
         self.upstream_key = upstream_key()
         self.forwarder = Forwarder(settings, self.upstream_key, transport)
+        self.callers = Callers(settings, self.upstream_key)
+        self.recording = Recording(settings)
         self.limiter = Limiter(settings)
         self._fixed_policy = policy or Policy()
+        self._check(self._fixed_policy)
         self.watcher = (
-            PolicyWatcher(settings.policy, self.limiter.check, last_good) if settings.policy else None
+            PolicyWatcher(settings.policy, self._check, last_good) if settings.policy else None
         )
         self._watching: asyncio.Task[None] | None = None
         self.in_flight = InFlight(settings.max_in_flight_mb * MEGABYTE)
         self.reviewer = Reviewer()
         self.via = f"1.1 toolmend-{settings.instance}"
         self.draining = False
-        self.recording = Recording(settings)
+
+    def _check(self, policy: Policy) -> None:
+        self.callers.check(policy)
+        self.limiter.check(policy)
+
+    def _follow(self, policy: Policy) -> None:
+        self.callers.follow(policy)
+        self.limiter.follow(policy)
 
     @property
     def policy(self) -> Policy:
@@ -49,12 +59,14 @@ class Services:
 
     async def start(self) -> None:
         await self.recording.start()
+        self._follow(self.policy)
         if self.watcher:
-            self._watching = asyncio.create_task(self.watcher.run())
+            self._watching = asyncio.create_task(self.watcher.run(self._follow))
 
     async def stop(self) -> None:
         if self._watching:
             self._watching.cancel()
+        await self.callers.close()
         await self.limiter.close()
         await self.forwarder.close()
         await self.recording.stop()

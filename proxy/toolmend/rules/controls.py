@@ -57,7 +57,7 @@ CONTROLS = (
     ),
     Control(
         name="limit",
-        summary="A team went over a limit.",
+        summary="A team or a user went over a limit.",
         why="The caller has used all that `limits` in the policy allows for now.",
         cure="Wait for as long as `retry-after` says, or ask for a change of policy.",
     ),
@@ -86,6 +86,24 @@ CONTROLS = (
         why="`unknown_keys: reject` is set and no team has this key, or the request has the keys of two "
         "teams.",
         cure="Send one team's key. Whoever runs the proxy makes one with `toolmend keys new`.",
+    ),
+    Control(
+        name="bad-token",
+        summary="A token of the company's issuer did not pass its checks.",
+        why="It names the issuer in `identity.oidc`, and its signature, audience, expiry or user is wrong.",
+        cure="Get a new token for the policy's `audience`. In Claude Code, `apiKeyHelper` does that.",
+    ),
+    Control(
+        name="no-team",
+        summary="A valid token's groups belong to no team.",
+        why="No team in the policy lists any of the groups in the token's `groups_claim`.",
+        cure="Add one of the person's groups to a team's `groups`, and check that the issuer sends them.",
+    ),
+    Control(
+        name="issuer-unavailable",
+        summary="A token could not be checked.",
+        why="The proxy has not been able to fetch the issuer's keys since it started.",
+        cure="Look for `issuer_unavailable` in the proxy's log, which says why.",
     ),
     Control(
         name="unlent-credentials",

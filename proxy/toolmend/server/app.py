@@ -82,7 +82,8 @@ def create_app(
 ) -> Proxy:
     """The proxy, with the meaning that `toolmend serve` gives these options. A policy's path is reloaded.
 
-    `audit=False` keeps no store. `transport` carries every upstream request, and stays yours to close.
+    `audit=False` keeps nothing on disk, so its budgets outlive it only in `redis`. `transport` carries every
+    upstream request, and stays yours to close.
     """
     loaded, path = (
         (policy, None) if policy is None or isinstance(policy, Policy) else (None, os.fspath(policy))
@@ -93,6 +94,7 @@ def create_app(
         vertex_upstream=vertex_upstream,
         policy=path,
         no_audit=audit is False,
+        budgets_in_memory=audit is False,
         audit=os.fspath(audit) if audit else None,
         redis=redis,
         ca_file=os.fspath(ca_file) if ca_file else None,

@@ -30,6 +30,11 @@ def _histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -
     return Histogram(f"toolmend_{name}", text, labels, buckets=buckets, registry=REGISTRY)
 
 
+def _budget_gauge(name: str, text: str) -> Gauge:
+    labels = ("team", "period")
+    return Gauge(f"toolmend_budget_{name}_dollars", text, labels, registry=REGISTRY, multiprocess_mode="livemostrecent")
+
+
 REQUESTS = _counter("requests", "Exchanges.", "team", "app", "route", "status", "outcome")
 TOOL_CALLS = _counter("tool_calls", "Calls in replies.", "team", "tool")
 TOOL_RESULTS = _counter("tool_results", "Results that the API answered.", "team", "tool", "outcome")
@@ -47,6 +52,13 @@ CRASHES = _counter("crashes", "Rules, repairs or exchanges that raised an error.
 OPEN_STREAMS = Gauge(
     "toolmend_open_streams", "Streams being relayed.", registry=REGISTRY, multiprocess_mode="livesum"
 )
+COST = _counter("cost_dollars", "What exchanges cost, where their models have a price.", "team", "app", "model")
+UNPRICED = _counter("unpriced_requests", "Exchanges that used a model which has no price.", "team", "model")
+BUDGET = _budget_gauge("limit", "A team's budget.")
+BUDGET_SPENT = _budget_gauge("spent", "What has been charged to a team's budget in this period.")
+BUDGET_LEFT = _budget_gauge("remaining", "What is left of a team's budget in this period.")
+LIMITER_ERRORS = _counter("limiter_errors", "Times that Redis or the ledger failed and a worker counted alone.")
+ISSUER_ERRORS = _counter("issuer_errors", "Attempts to fetch the OIDC issuer's keys that failed.")
 LOG_DROPPED = _counter("log_lines_dropped", "Log lines lost because stdout was not being read.")
 AUDIT_LOST = _counter("audit_records_lost", "Records that never reached the audit store.")
 AUDIT_FAILURES = _counter("audit_write_failures", "Attempts to write to the audit store that failed.")
@@ -95,6 +107,10 @@ class MetricsSink:
             CRASHES.inc(len(record.crashes))
         if record.error_kind:
             _series(API_ERRORS, _error_kind(record.error_kind)).inc()
+        if record.cost_usd is not None:
+            _series(COST, team, _app(record.app), _model(record.model)).inc(record.cost_usd)
+        elif record.usage:
+            _series(UNPRICED, team, _model(record.model)).inc()
         if record.route != "messages" or record.outcome == "refused":
             return
         ADDED.observe(record.added_ms / 1000)

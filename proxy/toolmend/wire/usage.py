@@ -78,7 +78,3 @@ def usage_of(reply: Reply) -> dict[str, Any]:
     text = reply.delta_bytes - reply.deltas * _DELTA_FRAMING
     unreported = max(reply.deltas, text // BYTES_PER_TOKEN)
     return {**reply.usage, "output_tokens": _count(reply.usage, "output_tokens") + unreported}
-
-
-def tokens_of(reply: Reply) -> int:
-    return tokens_in(usage_of(reply))
