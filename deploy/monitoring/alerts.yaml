@@ -67,7 +67,26 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot use Redis, and counts limits alone."
+          summary: "{{ $labels.instance }} cannot use Redis or its ledger, and counts limits alone."
+      - alert: ToolmendBudgetNearlySpent
+        expr: |
+          max by (team, period) (toolmend_budget_spent_dollars / toolmend_budget_limit_dollars) >= 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: A team has spent 80% of its budget for the day or the month.
+      - alert: ToolmendModelUnpriced
+        expr: |
+          sum by (team, model) (increase(toolmend_unpriced_requests_total[1h])) > 0
+          and on (team) toolmend_budget_limit_dollars > 0
+        labels: {severity: info}
+        annotations:
+          summary: A budget is being charged the dearest price for a model that has none. Add it to `prices`.
+      - alert: ToolmendIssuerFailing
+        expr: rate(toolmend_issuer_errors_total[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot fetch the OIDC issuer's keys, and has only those that it knew."
       - alert: ToolmendToolFailing
         expr: |
           sum by (team, tool) (rate(toolmend_tool_results_total{outcome="error"}[15m]))

@@ -40,6 +40,16 @@ CASES = {
         {"toolmend_audit_write_failures_total": FLAT, "toolmend_audit_backlog": "3+0x40"},
         {},
     ),
+    "ToolmendBudgetNearlySpent": (
+        {"toolmend_budget_spent_dollars": "400+0x40", "toolmend_budget_limit_dollars": "500+0x40"},
+        {"toolmend_budget_spent_dollars": "399+0x40", "toolmend_budget_limit_dollars": "500+0x40"},
+        {},
+    ),
+    "ToolmendModelUnpriced": (
+        {"toolmend_unpriced_requests_total": RISING, "toolmend_budget_limit_dollars": "500+0x40"},
+        {"toolmend_unpriced_requests_total": RISING},
+        {},
+    ),
     "ToolmendSlow": (
         dict(zip(BUCKETS, (FLAT, RISING, RISING), strict=True)),
         dict.fromkeys(BUCKETS, RISING),
@@ -50,6 +60,7 @@ for alert, counter in {
     "ToolmendCrashes": "toolmend_crashes_total",
     "ToolmendAuditRecordsLost": "toolmend_audit_records_lost_total",
     "ToolmendLogLinesLost": "toolmend_log_lines_dropped_total",
+    "ToolmendIssuerFailing": "toolmend_issuer_errors_total",
     "ToolmendRedisFailing": "toolmend_limiter_errors_total",
 }.items():
     CASES[alert] = ({counter: RISING}, {counter: "5+0x40"}, {})

@@ -38,7 +38,9 @@ class _Budget(NamedTuple):
     personal: bool
 
     def used_up(self, total: int) -> bool:
-        return self.most is not None and total >= round(self.most * (_DOLLAR if self.unit == "dollars" else 1))
+        return self.most is not None and total >= round(
+            self.most * (_DOLLAR if self.unit == "dollars" else 1)
+        )
 
     def __str__(self) -> str:
         most = f"{self.most:,} tokens" if self.unit == "tokens" else f"${self.most:,.15g}"
@@ -111,7 +113,9 @@ class Budgets:
         """A batch's results can be fetched many times, whole or in part, and count once."""
         expires, new = int(time.time()) + _BATCH_LIFETIME, {}
         for unit, amount in _amounts(spend).items():
-            account = Account(f"{'batch' if unit == 'tokens' else 'batch-dollars'}/{team or ''}/{batch}", expires)
+            account = Account(
+                f"{'batch' if unit == 'tokens' else 'batch-dollars'}/{team or ''}/{batch}", expires
+            )
             new[unit] = min(await asyncio.gather(*(each.raise_to(account, amount) for each in self._tallies)))
         return Spend(new["tokens"], new["dollars"] / _DOLLAR)
 

@@ -48,10 +48,10 @@ class InRedis:
         """Raises `ValueError` for a URL that is not one of Redis's. Connects on first use."""
         from redis.asyncio import BlockingConnectionPool, Redis
 
-        self._pool: Any = BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS)
-        self._redis: Any = Redis(connection_pool=self._pool)
+        pool: Any = BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS)
+        self._redis: Any = Redis(connection_pool=pool)
         self.windows = Windows(
-            RedisStorage("async+redis://", implementation="redispy", key_prefix=_PREFIX, connection_pool=self._pool)
+            RedisStorage("async+redis://", implementation="redispy", key_prefix=_PREFIX, connection_pool=pool)
         )
 
     async def read(self, accounts: Collection[Account]) -> dict[Account, int]:
@@ -68,4 +68,4 @@ class InRedis:
         return int(await self._redis.eval(_RAISE_TO, 1, _key(account), amount, _lifetime(account)))
 
     async def close(self) -> None:
-        await self._pool.disconnect()
+        await self._redis.connection_pool.disconnect()

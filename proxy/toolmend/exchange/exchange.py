@@ -19,15 +19,15 @@ from toolmend.exchange.delivery import Delivery, ReplyHead, UpstreamCut, reads_r
 from toolmend.exchange.events import delivery_for
 from toolmend.exchange.forwarding import Destination
 from toolmend.exchange.headers import RawHeaders, betas_in, findings_header, for_upstream, platform_of_client
-from toolmend.exchange.limits import limit_finding
-from toolmend.telemetry.cost import Spend, abandoned_spend
 from toolmend.exchange.intake import MAX_BATCH, MAX_BODY, Intake
+from toolmend.exchange.limits import limit_finding
 from toolmend.exchange.records import CLIENT_LEFT, enforce, new_record
 from toolmend.exchange.relay import Relay, reply_headers
 from toolmend.exchange.reviewing import Expected, not_read, review
 from toolmend.exchange.routes import read_route
 from toolmend.exchange.services import Services
 from toolmend.exchange.watch import Interrupted, Watch
+from toolmend.telemetry.cost import Spend, abandoned_spend
 from toolmend.telemetry.describe import describe_refusal
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.metrics import OPEN_STREAMS

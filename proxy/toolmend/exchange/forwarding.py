@@ -48,14 +48,18 @@ class Forwarder:
             # A sign-in proxy in front may have copied it into a header of its own.
             copies = {name for name, value in headers.items() if caller.token in value}
             headers = CIMultiDict(
-                each for each in headers.items() if each[0] not in copies or each[0].lower() in CREDENTIAL_HEADERS
+                each
+                for each in headers.items()
+                if each[0] not in copies or each[0].lower() in CREDENTIAL_HEADERS
             )
         if cloud is None:
             return Destination(self.main, self._for_main(headers, caller, policy))
         authorization = headers.get("authorization", "")
         token = credential_in("authorization", authorization)
         is_cloud_token = authorization.lower().startswith("bearer ") and not (
-            token in caller.keys or token.startswith(_NOT_FOR_CLOUDS) or (caller.token and caller.token in token)
+            token in caller.keys
+            or token.startswith(_NOT_FOR_CLOUDS)
+            or (caller.token and caller.token in token)
         )
         headers = headers.copy()
         for name in (*CREDENTIAL_HEADERS, *_OF_A_SIGNATURE):
@@ -86,8 +90,8 @@ class Forwarder:
         if caller.token:
             raise Refusal(
                 403,
-                "[unlent-credentials] path: A token is never forwarded, and this proxy has credentials of its "
-                "own only for Bedrock's or Vertex's model routes.",
+                "[unlent-credentials] path: A token is never forwarded, and this proxy has credentials of "
+                "its own only for Bedrock's or Vertex's model routes.",
             )
         only_teams = caller.keys and policy.file.unknown_keys == "reject"
         return _with_key(headers, caller.keys[-1]) if only_teams else headers

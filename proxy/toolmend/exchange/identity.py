@@ -96,7 +96,9 @@ class Callers:
         oidc, strict = policy.file.identity.oidc, policy.file.unknown_keys == "reject"
         if not (oidc or strict or policy.file.teams):
             return Caller()
-        sent = [credential_in(name, value) for name in CREDENTIAL_HEADERS for value in headers.getall(name, ())]
+        sent = [
+            credential_in(name, value) for name in CREDENTIAL_HEADERS for value in headers.getall(name, ())
+        ]
         known = {key: member for key in sent if key and (member := policy.members.by_key(key))}
         teams: set[str | None] = {member.team for member in known.values()}
         users = {member.user for member in known.values() if member.user}

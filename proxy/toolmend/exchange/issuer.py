@@ -63,7 +63,9 @@ class Issuer:
         if not self._fetching.done() or self._may_fetch():
             await self._refresh()
         if not self._keys:
-            problem = "The proxy cannot get the issuer's keys, so it cannot check this token. Its log says why."
+            problem = (
+                "The proxy cannot get the issuer's keys, so it cannot check this token. Its log says why."
+            )
             raise Refusal(503, f"[issuer-unavailable] headers: {problem}", retry_after=RETRY_SECONDS)
         return verify(token, self._keys, oidc)
 
@@ -103,7 +105,9 @@ class Issuer:
         discovery = await self._get(discovery_url(self.url), _Discovery)
         if discovery.issuer.rstrip("/") != self.url.rstrip("/"):
             raise _Unusable(f"Its discovery document names another issuer, {discovery.issuer[:200]}.")
-        downgraded = self.url.lower().startswith("https:") and not discovery.jwks_uri.lower().startswith("https:")
+        downgraded = self.url.lower().startswith("https:") and not discovery.jwks_uri.lower().startswith(
+            "https:"
+        )
         if downgraded or not is_safe_to_fetch(discovery.jwks_uri):
             raise _Unusable("Its `jwks_uri` is not HTTPS.")
         keys = signing_keys((await self._get(discovery.jwks_uri, _KeySet)).keys)
@@ -117,7 +121,9 @@ class Issuer:
         target = f"{parts.path}?{parts.query}" if parts.query else parts.path or "/"
         headers = CIMultiDict({"accept": "application/json", "user-agent": "toolmend"})
         try:
-            server = await asyncio.to_thread(Upstream, f"{parts.scheme}://{parts.netloc}", None, self._ca_file)
+            server = await asyncio.to_thread(
+                Upstream, f"{parts.scheme}://{parts.netloc}", None, self._ca_file
+            )
             async with contextlib.AsyncExitStack() as stack:
                 stack.push_async_callback(server.close)
                 response = await server.send("GET", target, headers, None)

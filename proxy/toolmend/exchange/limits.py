@@ -117,7 +117,9 @@ class Limiter:
             except Exception as error:
                 LIMITER_ERRORS.inc()
                 if time.monotonic() >= self._paused_until:
-                    get_log().error("redis_unavailable", error=type(error).__name__)  # its text can hold the URL
+                    get_log().error(
+                        "redis_unavailable", error=type(error).__name__
+                    )  # its text can hold the URL
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
         return await self._own_windows.take_request(who, math.ceil(most / self._settings.workers))
 

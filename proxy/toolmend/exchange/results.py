@@ -14,10 +14,10 @@ from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import MEGABYTE
+from toolmend.telemetry.cost import BatchBill, Spend
 from toolmend.telemetry.describe import MAX_FINDINGS
 from toolmend.telemetry.record import Record
 from toolmend.wire.asked import Asked
-from toolmend.telemetry.cost import BatchBill, Spend
 
 _MAX_HEAD_START = 1024
 

@@ -35,9 +35,7 @@ class Services:
         self.limiter = Limiter(settings)
         self._fixed_policy = policy or Policy()
         self._check(self._fixed_policy)
-        self.watcher = (
-            PolicyWatcher(settings.policy, self._check, last_good) if settings.policy else None
-        )
+        self.watcher = PolicyWatcher(settings.policy, self._check, last_good) if settings.policy else None
         self._watching: asyncio.Task[None] | None = None
         self.in_flight = InFlight(settings.max_in_flight_mb * MEGABYTE)
         self.reviewer = Reviewer()

@@ -112,7 +112,9 @@ class Tally:
     def _failed(self, error: Exception) -> None:
         LIMITER_ERRORS.inc()
         if not self._away:
-            get_log().error(f"{self._name}_unavailable", error=type(error).__name__)  # its text can hold a URL
+            get_log().error(
+                f"{self._name}_unavailable", error=type(error).__name__
+            )  # its text can hold a URL
         self._away = True
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Verifies an OIDC token. Imported only where the policy names an issuer, since its library is slow to load."""
+"""Verifies an OIDC token. Imported only if the policy names an issuer, since its library is slow to load."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ from toolmend.policy.schema import Oidc
 from toolmend.wire.errors import Refusal
 
 # No `HS…`: with those, the issuer's public key would serve as the secret.
-_ALGORITHMS = [*(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)), "EdDSA", "Ed25519"]
+_ALGORITHMS = [
+    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
+    "EdDSA",
+    "Ed25519",
+]
 _CLOCK_SKEW = 60  # for a token that is not valid yet; none is accepted past its expiry
 _MALFORMED = (JoseError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
 

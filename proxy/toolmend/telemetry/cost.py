@@ -40,7 +40,9 @@ def price(record: Record, usage: Mapping[str, Any], prices: Prices, answered_by:
         record.miss_price = prices.miss_price(model, usage) or None
 
 
-def spend_of(record: Record, usage: Mapping[str, Any], prices: Prices, answered_by: str | None = None) -> Spend:
+def spend_of(
+    record: Record, usage: Mapping[str, Any], prices: Prices, answered_by: str | None = None
+) -> Spend:
     return Spend(tokens_in(usage), prices.charge(model_of(record, prices, answered_by), usage))
 
 

@@ -32,7 +32,9 @@ def _histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -
 
 def _budget_gauge(name: str, text: str) -> Gauge:
     labels = ("team", "period")
-    return Gauge(f"toolmend_budget_{name}_dollars", text, labels, registry=REGISTRY, multiprocess_mode="livemostrecent")
+    return Gauge(
+        f"toolmend_budget_{name}_dollars", text, labels, registry=REGISTRY, multiprocess_mode="livemostrecent"
+    )
 
 
 REQUESTS = _counter("requests", "Exchanges.", "team", "app", "route", "status", "outcome")
@@ -52,12 +54,16 @@ CRASHES = _counter("crashes", "Rules, repairs or exchanges that raised an error.
 OPEN_STREAMS = Gauge(
     "toolmend_open_streams", "Streams being relayed.", registry=REGISTRY, multiprocess_mode="livesum"
 )
-COST = _counter("cost_dollars", "What exchanges cost, where their models have a price.", "team", "app", "model")
+COST = _counter(
+    "cost_dollars", "What exchanges cost, where their models have a price.", "team", "app", "model"
+)
 UNPRICED = _counter("unpriced_requests", "Exchanges that used a model which has no price.", "team", "model")
 BUDGET = _budget_gauge("limit", "A team's budget.")
 BUDGET_SPENT = _budget_gauge("spent", "What has been charged to a team's budget in this period.")
 BUDGET_LEFT = _budget_gauge("remaining", "What is left of a team's budget in this period.")
-LIMITER_ERRORS = _counter("limiter_errors", "Times that Redis or the ledger failed and a worker counted alone.")
+LIMITER_ERRORS = _counter(
+    "limiter_errors", "Times that Redis or the ledger failed and a worker counted alone."
+)
 ISSUER_ERRORS = _counter("issuer_errors", "Attempts to fetch the OIDC issuer's keys that failed.")
 LOG_DROPPED = _counter("log_lines_dropped", "Log lines lost because stdout was not being read.")
 AUDIT_LOST = _counter("audit_records_lost", "Records that never reached the audit store.")

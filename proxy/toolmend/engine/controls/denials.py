@@ -70,6 +70,11 @@ def beta_problem(beta: str) -> str:
     return f"The policy does not allow the beta {quoted(beta)}. Leave it out."
 
 
+def beta_in(problem: str) -> str:
+    """The reverse of `beta_problem`."""
+    return problem.split("`")[1]
+
+
 def deny_body_betas(request: Request, policy: Policy) -> Review:
     denied = [beta for beta in request.body_betas if not policy.betas.permits(beta)]
     findings = [Finding("denied-beta", "reject", ("anthropic_beta",), beta_problem(beta)) for beta in denied]
