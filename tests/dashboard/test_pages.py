@@ -72,7 +72,7 @@ def follow(page, name):
 def test_the_demo_shows_every_diagnosis_that_needs_no_waiting(page, site):
     found = {each["kind"] for each in site[1].report()["diagnoses"]}
     assert found == {each.name for each in DIAGNOSES} - {"failing-tool", "cache-expired", "cache-unexplained"}
-    follow(page, "Diagnoses")
+    follow(page, "Problems")
     for kind in found:
         expect(page.get_by_role("link", name=CATALOGUE[kind].summary.replace("`", "")).first).to_be_visible()
 
@@ -89,7 +89,7 @@ def test_the_overview_agrees_with_the_report_and_leads_to_its_exchanges(page, si
 def test_filters_live_in_the_url_and_follow_the_reader(page):
     page.get_by_label("Application").select_option("billing")
     go(page.get_by_role("button", name="Apply"))
-    follow(page, "7 days")
+    go(page.get_by_role("button", name="7 days"))
     follow(page, "Tools")
     follow(page, "Call to result")
     page.reload()

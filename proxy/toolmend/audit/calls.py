@@ -77,7 +77,9 @@ def _findings_on(call: ToolCall, record: Record) -> list[RecordedFinding]:
 def _outcome(call: ToolCall) -> Outcome:
     if call.denied:
         return "not run"
-    return "ok" if call.server else "no result"
+    if not call.server:
+        return "no result"
+    return "error" if call.is_error else "ok"
 
 
 def _row(record: Record, position: int, findings: list[RecordedFinding], arguments: Raw) -> CallRow:

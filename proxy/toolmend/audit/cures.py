@@ -4,29 +4,44 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from toolmend.rules.base import Symptom
+from toolmend.audit.problems import Kind
+from toolmend.rules.base import Harm, Rule, Symptom
 from toolmend.rules.catalogue import CATALOGUE
+
+# For each `How`, its harm and the words for it. A diagnosis has its own.
+_HOW = {
+    "refused": (Harm.FAILURE, "refused by toolmend"),
+    "failed": (Harm.FAILURE, "failed"),
+    "repaired": (Harm.HISTORY, "repaired"),
+    "denied": (Harm.TOOL, "denied"),
+    "invalid": (Harm.TOOL, "invalid call"),
+}
 
 
 class Advice(NamedTuple):
     title: str
     cure: str
+    why: str = ""
+    repair: str = ""  # what toolmend did about it
+    harm: Harm = Harm.WASTE
     severity: int = 1  # as `Symptom.severity`
+    how: str = ""
 
 
-# The rule's own cure is to declare the instruction, which this application has done.
-_DECLARED = Advice("A declared instruction was moved out of a tool result.", "None is needed.")
-
-
-def for_diagnosis(kind: str) -> Advice:
-    entry = CATALOGUE.get(kind)
-    return (
-        Advice(entry.summary, entry.cure, entry.severity) if isinstance(entry, Symptom) else Advice(kind, "")
-    )
-
-
-def for_rule(name: str, action: str) -> Advice:
-    if (name, action) == ("instruction-in-result", "fix"):
-        return _DECLARED
+def advice_for(name: str, action: str = "") -> Advice:
     entry = CATALOGUE.get(name)
-    return Advice(entry.summary, entry.cure) if entry else Advice(name, "Its exchanges say more.")
+    if entry is None:
+        return Advice(name, "Its exchanges say more.")
+    advice = Advice(entry.summary, entry.cure, entry.why)
+    if isinstance(entry, Symptom):
+        return advice._replace(harm=entry.harm, severity=entry.severity)
+    if isinstance(entry, Rule) and action == "fix":
+        advice = advice._replace(repair=entry.repair)
+        return advice._replace(title=entry.invited, cure="None is needed.") if entry.invited else advice
+    return advice
+
+
+def for_problem(kind: Kind) -> Advice:
+    advice = advice_for(kind.name, "fix" if kind.how == "repaired" else "")
+    harm, how = _HOW.get(kind.how, (advice.harm, ""))
+    return advice._replace(harm=harm, how=how)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from toolmend.audit.totals import Counts
+
 NONE = "\u2013"
 
 
@@ -36,4 +38,17 @@ def size(count: float | None) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def dollars(amount: float) -> str:
+    if 0 < amount < 0.01:
+        return f"${amount:.4f}" if amount >= 0.0001 else "<$0.0001"
+    return f"${amount:,.2f}" if amount < 1000 else f"${amount:,.0f}"
+
+
+def cost(counts: Counts) -> str:
+    """Traffic that has no price was not free."""
+    if counts.unpriced:
+        return f"{dollars(counts.cost_usd)}+" if counts.cost else "no price"
+    return dollars(counts.cost_usd)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
+from toolmend.audit.states import counted_results, error_results
 from toolmend.rules.base import Rule
 from toolmend.rules.catalogue import CATALOGUE
 from toolmend.telemetry.record import Record, RecordedFinding
@@ -16,6 +17,7 @@ How: TypeAlias = Literal["refused", "failed", "repaired", "denied", "invalid", "
 FAILING_TOOL = "failing-tool"
 REPEATED_INSTRUCTION = "repeated-instruction"
 UNKNOWN = "unknown"
+ONLY_IF_FREQUENT = (FAILING_TOOL, REPEATED_INSTRUCTION)
 
 _BY_OUTCOME = {
     "upstream_unreachable": "upstream-unreachable",
@@ -39,6 +41,7 @@ _BY_API_STATUS = {
 # An error inside a stream has the status 200.
 _BY_ERROR_TYPE = {"overloaded_error": "api-overloaded", "rate_limit_error": "api-rate-limit"}
 _NAMED_IN_REFUSAL = re.compile(r"\[([a-z-]+)\] ")
+_MAX_DETAILS = 3
 _UNWANTED_EDITS = ("denied-tool", "secret")
 
 
@@ -88,7 +91,7 @@ def _refusal(record: Record) -> Sighting:
     return _sighting("refused", named[1] if named else _BY_OUR_STATUS.get(record.status, "unusable-request"))
 
 
-def of_finding(found: RecordedFinding, record: Record) -> Sighting | None:
+def _of_finding(found: RecordedFinding, record: Record) -> Sighting | None:
     entry = CATALOGUE.get(found.rule)
     if isinstance(entry, Rule) and found.action == "fix":
         return None if entry.invited else _sighting("repaired", found.rule)
@@ -104,18 +107,42 @@ def of_finding(found: RecordedFinding, record: Record) -> Sighting | None:
 def _all(record: Record) -> Iterator[Sighting | None]:
     yield failure(record)
     for found in record.findings:
-        yield of_finding(found, record)
+        yield _of_finding(found, record)
     for each in record.diagnoses:
         yield _sighting("seen", each.kind, each.tool, each.tokens)
-    # A client sends its results again after a failure, so only their first answered trip counts.
-    if record.outcome == "ok" and not record.resent:
-        for result in record.tool_results:
-            if result.is_error:
-                yield _sighting("seen", FAILING_TOOL, result.label)
-        for tool, digest in record.fingerprint.instructions if record.fingerprint else ():
+    for error in error_results(record):
+        yield _sighting("seen", FAILING_TOOL, error.label)
+    if record.fingerprint and counted_results(record):
+        for tool, digest in record.fingerprint.instructions:
             yield _sighting("seen", f"{REPEATED_INSTRUCTION}:{digest}", tool)
 
 
 def sightings(record: Record) -> list[Sighting]:
     """Each kind and subject comes once, so a problem's count is a number of exchanges."""
     return list({(each.kind, each.subject): each for each in _all(record) if each}.values())
+
+
+def detail_of(seen: Sighting, record: Record) -> str:
+    """What is particular to this record about one of its sightings."""
+    kind = Kind.of(seen.kind)
+    if kind.digest:
+        return f"Its hash is `{kind.digest}`. It was left in the output of `{seen.subject}`."
+    if kind.how == "seen":
+        return next(
+            (each.detail for each in record.diagnoses if (each.kind, each.tool) == (kind.name, seen.subject)),
+            "",
+        )
+    found = [each for each in record.findings if each.rule == kind.name]
+    if kind.how == "failed":
+        from_api = record.reason and record.outcome == "upstream_error"
+        said = f"The API said: “{record.reason}”" if from_api else record.reason
+        return " ".join(filter(None, [said, *(each.problem for each in found[:_MAX_DETAILS])]))
+    if kind.how == "refused":
+        found = [each for each in found if each.action == "reject"]
+    else:
+        found = [each for each in found if _of_finding(each, record) == seen]
+    return (
+        f"`{found[0].path}`: {found[0].problem}"
+        if found
+        else _NAMED_IN_REFUSAL.sub("", record.reason or "", count=1)
+    )

@@ -1,20 +1,21 @@
-"""What to fix, worst first. `toolmend report` and the dashboard both show this."""
+"""What the traffic of a stretch of time shows. `toolmend report` and the dashboard both read this."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from toolmend.audit.cures import Advice, for_diagnosis, for_rule
+from toolmend.audit.budgets import Budget, budgets
+from toolmend.audit.cures import Advice, advice_for
+from toolmend.audit.ranking import Problems
 from toolmend.audit.schema import writers
-from toolmend.audit.search import Filters, find
-from toolmend.audit.totals import REPEATED_INSTRUCTION, Counts, column_text
+from toolmend.audit.search import Filters, fetch
+from toolmend.audit.states import Denial
+from toolmend.audit.totals import Counts
 from toolmend.audit.window import Window
 
-_INSTRUCTION_REPEATS = 3
 _ACTIONS = ("reject", "fix", "observe")
 
 
@@ -25,21 +26,15 @@ class FindingTotal(NamedTuple):
     action: str
     exchanges: int
     advice: Advice
-    example: str
 
 
-@dataclass
-class Problem:
+class DenialTotal(NamedTuple):
     team: str
     app: str
-    kind: str
-    tool: str
-    digest: str  # of a repeated instruction
-    times: int
-    tokens: int
-    advice: Advice
-    example: str | None
-    detail: str = ""  # of the example
+    key: str
+    denial: Denial
+    exchanges: int
+    example: str
 
 
 class Report:
@@ -62,64 +57,50 @@ class Report:
         return sum((counts for _, _, counts in self.apps), Counts())
 
     @cached_property
+    def problems(self) -> Problems:
+        return Problems(self._connection, self.window, {(team, app): each for team, app, each in self.apps})
+
+    @cached_property
     def tools(self) -> list[tuple[str, Counts]]:
         found = [(name, counts) for (name,), counts in self.window.totals("tool", "name").items()]
         return sorted(found, key=lambda each: (-each[1].failed - each[1].invalid, -each[1].count, each[0]))
 
     @cached_property
     def findings(self) -> list[FindingTotal]:
+        totals = self.window.totals("finding", "team", "app", "name", "detail")
         found = [
-            FindingTotal(team, app, rule, action, counts.count, for_rule(rule, action), counts.example)
-            for (team, app, rule, action), counts in self.window.totals(
-                "finding", "team", "app", "name", "detail"
-            ).items()
+            FindingTotal(team, app, rule, action, counts.count, advice_for(rule, action))
+            for (team, app, rule, action), counts in totals.items()
         ]
         rank = {action: place for place, action in enumerate(_ACTIONS)}
         return sorted(found, key=lambda each: (rank.get(each.action, 0), -each.exchanges, each[:3]))
 
     @cached_property
-    def problems(self) -> list[Problem]:
-        found = []
-        for (team, app, name, tool), counts in self.window.totals(
-            "diagnosis", "team", "app", "name", "detail"
-        ).items():
-            kind, _, digest = name.partition(":")
-            if kind != REPEATED_INSTRUCTION or counts.count >= _INSTRUCTION_REPEATS:
-                advice = for_diagnosis(kind)
-                found.append(
-                    Problem(
-                        team,
-                        app,
-                        kind,
-                        tool,
-                        digest,
-                        counts.count,
-                        counts.lost_tokens,
-                        advice,
-                        counts.example,
-                    )
-                )
-        return sorted(
-            found, key=lambda each: (-each.advice.severity, -each.tokens, -each.times, each.kind, each.app)
-        )
+    def denials(self) -> list[DenialTotal]:
+        """Those of shadow rules come last."""
+        found = [
+            DenialTotal(team, app, key, Denial.of(key), counts.count, counts.example)
+            for (team, app, key), counts in self.window.totals("denial", "team", "app", "name").items()
+        ]
+        return sorted(found, key=lambda each: (each.denial.action == "observe", -each.exchanges, each[:3]))
 
-    def worst(self, limit: int) -> list[Problem]:
-        """With the detail of an example, which takes a look-up for each."""
-        for problem in self.problems[:limit]:
-            details = self._details(problem)
-            problem.detail, problem.example = (details[0], problem.example) if details else ("", None)
-        return self.problems[:limit]
+    def denials_with_reasons(self, limit: int) -> list[tuple[DenialTotal, str]]:
+        """Each reason is that of the latest exchange."""
+        shown = self.denials[:limit]
+        examples = fetch(self._connection, [each.example for each in shown])
+        reasons = {
+            (each.record.request_id, Denial.behind(found)): found.problem
+            for each in examples
+            for found in each.record.findings
+        }
+        return [
+            (each, reasons.get((each.example, each.denial)) or advice_for(each.denial.rule).title)
+            for each in shown
+        ]
 
-    def _details(self, problem: Problem) -> list[str]:
-        stored = find(self._connection, problem.example or "")
-        if stored is None:
-            return []
-        record = stored.record
-        instructions = record.fingerprint.instructions if record.fingerprint else []
-        if any(seen == problem.digest for _, seen in instructions):
-            return [f"Its hash is `{problem.digest}`. It was left in the output of `{problem.tool}`."]
-        wanted = (problem.kind, problem.tool)
-        return [each.detail for each in record.diagnoses if (each.kind, column_text(each.tool)) == wanted]
+    @cached_property
+    def budgets(self) -> list[Budget]:
+        return budgets(self._connection, self.window.filters)
 
     @cached_property
     def lost_records(self) -> int:

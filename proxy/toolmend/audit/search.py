@@ -207,8 +207,8 @@ def find(connection: sa.Connection, request_id: str) -> Stored | None:
     return found[0] if found else None
 
 
-def count(connection: sa.Connection, filters: Filters) -> int:
-    matching = keys(connection, filters).order_by(None).subquery()
+def count(connection: sa.Connection, filters: Filters, at_most: int | None = None) -> int:
+    matching = keys(connection, filters).order_by(None).limit(at_most).subquery()
     return connection.scalar(sa.select(sa.func.count()).select_from(matching)) or 0
 
 

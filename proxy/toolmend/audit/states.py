@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from toolmend.rules.catalogue import RULES
-from toolmend.telemetry.record import Record, RecordedFinding
+from toolmend.telemetry.record import Record, RecordedFinding, ToolResult
 
 # The first four can hold together, and `clean` is none of them.
 TRAFFIC_STATES = ("denied", "malformed", "failed", "repaired", "clean")
@@ -29,6 +29,10 @@ class Denial(NamedTuple):
         return f"{self.rule}/{self.action}/{quote(self.name, safe=' ')}/{self.tool}"
 
     @classmethod
+    def behind(cls, found: RecordedFinding) -> Denial:
+        return cls(found.rule, found.action, found.name or "", found.tool or "")
+
+    @classmethod
     def of(cls, key: str) -> Denial:
         rule, action, name, tool = f"{key}///".split("/", 3)
         return cls(rule, action, unquote(name), tool.removesuffix("///"))
@@ -39,11 +43,7 @@ def is_denial(found: RecordedFinding) -> bool:
 
 
 def denials(record: Record) -> set[Denial]:
-    found = {
-        Denial(each.rule, each.action, each.name or "", each.tool or "")
-        for each in record.findings
-        if is_denial(each)
-    }
+    found = {Denial.behind(each) for each in record.findings if is_denial(each)}
     if not found and record.outcome == "refused" and record.status == 401:
         return {Denial("unknown-key", "reject")}  # older records have no finding for it
     return found
@@ -73,3 +73,17 @@ def traffic_states(record: Record) -> set[str]:
 def counted_results(record: Record) -> bool:
     """A client sends its results again after a failure, so only their first answered trip counts."""
     return record.outcome == "ok" and not record.resent
+
+
+def first_results(record: Record) -> list[ToolResult]:
+    """The results that count in this exchange. Those of the calls that the API ran are in its reply."""
+    served = [
+        ToolResult(each.id, each.name, each.is_error, 0, each.toolset)
+        for each in record.tool_calls
+        if each.server
+    ]
+    return record.tool_results + served if counted_results(record) else served
+
+
+def error_results(record: Record) -> list[ToolResult]:
+    return [each for each in first_results(record) if each.is_error]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from toolmend.audit.problems import sightings
+from toolmend.audit.problems import REPEATED_INSTRUCTION, sightings
 from toolmend.audit.schema import tags
-from toolmend.audit.states import counted_results, denials, traffic_states
-from toolmend.audit.totals import REPEATED_INSTRUCTION, column_text, user_name
+from toolmend.audit.states import denials, error_results, traffic_states
+from toolmend.audit.totals import column_text, user_name
 from toolmend.telemetry.lineage import is_unique
 from toolmend.telemetry.record import Record
 
@@ -31,8 +31,8 @@ def _of_tools(record: Record) -> Iterator[Tag]:
         yield "result", result.label
         if result.is_error:
             yield "is", "tool-error"
-        if result.is_error and counted_results(record):
-            yield "tool-error", result.label
+    for error in error_results(record):
+        yield from (("tool-error", error.label), ("is", "tool-error"))
 
 
 def _of_findings(record: Record) -> Iterator[Tag]:

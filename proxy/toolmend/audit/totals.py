@@ -10,16 +10,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
-from toolmend.audit.problems import sightings
-from toolmend.audit.states import counted_results, denials, traffic_states
+from toolmend.audit.problems import REPEATED_INSTRUCTION, sightings
+from toolmend.audit.states import counted_results, denials, first_results, traffic_states
 from toolmend.telemetry.record import Record
 
 HOUR = 3600
 DAY = 24 * HOUR
 _MAX_BYTES = 512
-_NANO = 10**9
-_MAX_NANO = 10**6 * _NANO  # so that a mistyped price cannot overflow a sum at once
-REPEATED_INSTRUCTION = "repeated-instruction"
+NANO = 10**9
+_MAX_NANO = 10**6 * NANO  # so that a mistyped price cannot overflow a sum at once
 
 Kind: TypeAlias = Literal["traffic", "tool", "finding", "diagnosis", "problem", "denial", "spend"]
 
@@ -62,11 +61,11 @@ class Counts(msgspec.Struct, gc=False):
 
     @property
     def cost_usd(self) -> float:
-        return self.cost / _NANO
+        return self.cost / NANO
 
     @property
     def lost_usd(self) -> float:
-        return self.lost_cost / _NANO
+        return self.lost_cost / NANO
 
     @property
     def error_rate(self) -> float | None:
@@ -78,12 +77,15 @@ class Counts(msgspec.Struct, gc=False):
 
     @property
     def mean_result_bytes(self) -> float | None:
-        return self.result_bytes / self.results if self.results else None
+        return self.result_bytes / self.results if self.result_bytes else None
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
 
     @property
     def cache_share(self) -> float | None:
-        prompt = self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
-        return self.cache_read_tokens / prompt if prompt else None
+        return self.cache_read_tokens / self.prompt_tokens if self.prompt_tokens else None
 
 
 COUNTERS = Counts.__struct_fields__[:-1]
@@ -118,7 +120,7 @@ def user_name(user: str | None) -> str:
 
 
 def _nano(dollars: float | None) -> int:
-    return min(round((dollars or 0) * _NANO), _MAX_NANO)
+    return min(round((dollars or 0) * NANO), _MAX_NANO)
 
 
 def _usage(record: Record) -> Counts:
@@ -143,14 +145,14 @@ def _lost_cost(record: Record, tokens: int) -> int:
 def _of_tools(record: Record) -> Iterator[_Share]:
     for call in record.tool_calls:
         yield "tool", call.label, "", Counts(1, invalid=int(call.invalid), denied=int(call.denied))
-    if not counted_results(record):
-        return
-    for result in record.tool_results:
+    for result in first_results(record):
         counts = Counts(results=1, failed=int(result.is_error), result_bytes=result.bytes)
         if result.wait_ms is not None:
             counts.waits, counts.wait_ms = 1, result.wait_ms
         yield "tool", result.label, "", counts
-    for name, seen in record.fingerprint.instructions if record.fingerprint else ():
+    for name, seen in (
+        record.fingerprint.instructions if record.fingerprint and counted_results(record) else ()
+    ):
         yield "diagnosis", f"{REPEATED_INSTRUCTION}:{seen}", name, Counts(1)
 
 

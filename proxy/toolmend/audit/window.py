@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
@@ -34,6 +34,7 @@ _STEPS = (
     *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 168)),
 )
 _MAX_BARS = 72
+_Bars: TypeAlias = tuple[float, list[float]]
 _SUMS = [sa.cast(sa.func.sum(totals.c[name]), sa.BigInteger) for name in COUNTERS]
 
 
@@ -94,12 +95,13 @@ class Window:
         return [(HOUR, first, days[0]), (DAY, *days), (HOUR, days[1], last)]
 
     def _stored_sums(
-        self, by: tuple[str, ...], longest: float, kind: str, name: str | None
+        self, by: tuple[str, ...], longest: float, kind: str, name: str | None, *more: sa.ColumnElement[bool]
     ) -> Iterator[tuple[Any, Counts]]:
         equal = {"team": self.filters.team, "app": self.filters.app, "name": name}
         query = sa.select(*totals.c[by], *_SUMS, sa.func.max(totals.c.example)).group_by(*totals.c[by])
         query = query.where(
             totals.c.kind == kind,
+            *more,
             *(totals.c[each] == column_text(value) for each, value in equal.items() if value is not None),
         )
         for span, start, end in self._ranges(longest):
@@ -109,10 +111,10 @@ class Window:
                     yield tuple(row[: len(by)]), Counts(*row[len(by) :])
 
     def _sums(
-        self, by: tuple[str, ...], longest: float, kind: Kind, name: str | None
+        self, by: tuple[str, ...], longest: float, kind: Kind, name: str | None, *more: sa.ColumnElement[bool]
     ) -> Iterator[tuple[Any, Counts]]:
         user = self.filters.user
-        yield from self._stored_sums(by, longest, kind if user is None else kind_for(kind, user), name)
+        yield from self._stored_sums(by, longest, kind if user is None else kind_for(kind, user), name, *more)
         for key, counts in self._ends.items():
             if _is_of(key, kind, name):
                 yield tuple(getattr(key, each) for each in by), counts
@@ -125,7 +127,7 @@ class Window:
         return dict(table)
 
     @cached_property
-    def _bars(self) -> tuple[float, list[float]]:
+    def _bars(self) -> _Bars:
         """The width and the starts of a chart's bars, from the first exchange to the last."""
         first = moment_of(self._connection, self.filters)
         last = moment_of(self._connection, self.filters, newest_first=True)
@@ -138,10 +140,12 @@ class Window:
             step = self._unit
         return step, [n * step for n in range(int(first // step), int(last // step) + 1)]
 
-    def trends(self, kind: Kind, *by: str, name: str | None = None) -> dict[Any, Series]:
-        """As `totals`, over time and with no gaps left out."""
-        step, starts = self._bars
-        found: Iterable[tuple[Any, Counts]] = self._sums(("bucket", *by), step, kind, name)
+    def _over_time(
+        self, bars: _Bars, kind: Kind, by: tuple[str, ...], name: str | None, *more: sa.ColumnElement[bool]
+    ) -> dict[Any, Series]:
+        """As `totals`, with no gaps left out."""
+        step, starts = bars
+        found: Iterable[tuple[Any, Counts]] = self._sums(("bucket", *by), step, kind, name, *more)
         if step < self._unit:
             found = (
                 ((moment, *(getattr(key, each) for each in by)), counts)
@@ -155,10 +159,18 @@ class Window:
                 points[start] += counts
         return {group: Series(step, list(points.items())) for group, points in table.items()}
 
+    def histories(self, kind: Kind, by: tuple[str, ...], keys: list[Any]) -> dict[Any, list[int]]:
+        """For each of these keys of `totals`, its count over time: by the day, once there are several."""
+        step, starts = self._bars
+        if HOUR < step < DAY:
+            step, starts = DAY, sorted({_down(start, DAY) for start in starts})
+        found = self._over_time((step, starts), kind, by, None, sa.tuple_(*totals.c[by]).in_(keys))
+        return {key: [counts.count for _, counts in series.points] for key, series in found.items()}
+
     def series(self, tool: str | None = None) -> Series:
         """Of all traffic, or of one tool."""
         step, starts = self._bars
-        found = self.trends("traffic" if tool is None else "tool", name=tool)
+        found = self._over_time(self._bars, "traffic" if tool is None else "tool", (), tool)
         return found.get(()) or Series(step, [(start, Counts()) for start in starts])
 
 

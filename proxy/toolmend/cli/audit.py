@@ -12,7 +12,7 @@ import msgspec
 
 from toolmend.audit import export, search
 from toolmend.audit.chain import keys_from_environment
-from toolmend.audit.cures import for_diagnosis
+from toolmend.audit.cures import advice_for
 from toolmend.audit.figures import counted, duration, size
 from toolmend.audit.prune import prune
 from toolmend.audit.search import Stored, clock
@@ -106,7 +106,7 @@ def _describe(stored: Stored) -> None:
     ]
     for found in record.diagnoses:
         cost = f" It cost {counted(found.tokens, 'token')}." if found.tokens else ""
-        lines.append(("diagnosis", f"{found.kind}: {found.detail}{cost} {for_diagnosis(found.kind).cure}"))
+        lines.append(("diagnosis", f"{found.kind}: {found.detail}{cost} {advice_for(found.kind).cure}"))
     if stored.content:
         lines.append(("content", f"{size(len(stored.content))} stored; --format json prints it"))
     for name, value in lines:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import textwrap
 from itertools import groupby
-from typing import Any
+from typing import Any, get_args
 
 import click
 
-from toolmend.audit.figures import counted, duration, percent, size
-from toolmend.audit.report import FindingTotal, Problem, Report
+from toolmend.audit.figures import cost, counted, dollars, duration, percent, size
+from toolmend.audit.ranking import Problem
+from toolmend.audit.report import DenialTotal, FindingTotal, Report
 from toolmend.audit.search import Filters, iso
+from toolmend.audit.spend import By, spend
 from toolmend.cli.reading import (
     format_option,
     open_store,
@@ -21,48 +23,50 @@ from toolmend.cli.reading import (
     to_filters,
     window_options,
 )
+from toolmend.cli.report_json import as_json
+from toolmend.rules.base import Harm
 
-_MAX_EXAMPLES = 200
-_TRAFFIC = (
-    "repaired",
-    "denied",
-    "failed",
-    "input_tokens",
-    "output_tokens",
-    "cache_read_tokens",
-    "cache_write_tokens",
-    "lost_tokens",
-)
+_WIDTH = 100
+_INDENT = "    "
 
 
-def _owner(each: Problem | FindingTotal) -> str:
+def _owner(each: Problem | FindingTotal | DenialTotal) -> str:
     return "/".join(filter(None, (each.team, each.app))) or "(no app)"
 
 
 def _indented(text: str) -> None:
     for line in textwrap.wrap(
-        text, 100, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False
+        text, _WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT, break_on_hyphens=False
     ):
         say(line)
 
 
 def _heading(text: str, shown: int, total: int) -> None:
     say()
-    say(
-        text + (f" (the worst {shown} of {total:,}; raise --limit for more)" if total > shown else ""),
-        bold=True,
-    )
+    more = f" (the worst {shown} of {total:,}; raise --limit for more)" if total > shown else ""
+    say(text + more, bold=True)
+
+
+def _print_problem(problem: Problem) -> None:
+    counts, advice = problem.counts, problem.advice
+    facts = [f"{advice.title.rstrip('.')} [{problem.kind.name}]", counted(counts.count, "time")]
+    if counts.lost_tokens:
+        facts.append(counted(counts.lost_tokens, "token"))
+    if counts.lost_cost:
+        facts.append(dollars(counts.lost_usd))
+    facts += filter(None, (advice.how, problem.trend))
+    say(f"  {_owner(problem)}: {', '.join(facts)}", fg="red" if advice.harm is Harm.FAILURE else "yellow")
+    if problem.example:
+        _indented(f"{problem.detail or advice.why} ({problem.example})")
+    _indented(f"Cure: {advice.cure}")
 
 
 def _print_problems(report: Report, limit: int) -> None:
-    _heading("Diagnoses", limit, len(report.problems))
-    for problem in report.worst(limit):
-        cost = f", {counted(problem.tokens, 'token')}" if problem.tokens else ""
-        times = counted(problem.times, "time")
-        say(f"  {_owner(problem)}: {problem.advice.title} [{problem.kind}], {times}{cost}", fg="yellow")
-        if problem.example:
-            _indented(f"{problem.detail} ({problem.example})")
-        _indented(f"Cure: {problem.advice.cure}")
+    _heading("Problems, worst first", limit, len(report.problems))
+    for harm, problems in groupby(report.problems.worst(limit), lambda each: each.advice.harm):
+        say(f" {harm.value}", dim=True)
+        for problem in problems:
+            _print_problem(problem)
     if not report.problems:
         say("  None.")
 
@@ -72,45 +76,85 @@ def _print_tools(report: Report, limit: int) -> None:
     if not report.tools:
         say("  None were called.")
         return
-    print_table(
+    numbers = ("calls", "results", "errors", "error rate", "invalid", "denied", "mean wait", "mean size")
+    rows = (
         (
-            "  tool",
-            ">calls",
-            ">results",
-            ">errors",
-            ">error rate",
-            ">invalid",
-            ">denied",
-            ">mean wait",
-            ">mean size",
-        ),
-        (
-            (
-                f"  {name}",
-                each.count,
-                each.results,
-                each.failed,
-                percent(each.error_rate),
-                each.invalid,
-                each.denied,
-                duration(each.mean_wait_ms),
-                size(each.mean_result_bytes),
-            )
-            for name, each in report.tools[:limit]
-        ),
+            f"  {name}",
+            each.count,
+            each.results,
+            each.failed,
+            percent(each.error_rate),
+            each.invalid,
+            each.denied,
+            duration(each.mean_wait_ms),
+            size(each.mean_result_bytes),
+        )
+        for name, each in report.tools[:limit]
     )
+    print_table(("  tool", *(f">{each}" for each in numbers)), rows)
+
+
+def _print_denials(report: Report, limit: int) -> None:
+    if report.denials:
+        _heading("Denials", limit, len(report.denials))
+    for each, reason in report.denials_with_reasons(limit):
+        denial = each.denial
+        facts = (
+            f"{denial.rule}={denial.action}",
+            denial.name,
+            denial.tool,
+            counted(each.exchanges, "exchange"),
+        )
+        say(f"  {_owner(each)}: {', '.join(filter(None, facts))}", fg="yellow")
+        _indented(reason)
 
 
 def _print_findings(report: Report, limit: int) -> None:
     _heading("Findings by application", limit, len(report.findings))
     findings = report.findings[:limit]
     owners = list(dict.fromkeys(map(_owner, findings)))
-    for owner, group in groupby(sorted(findings, key=lambda each: owners.index(_owner(each))), _owner):
-        for each in group:
-            say(f"  {owner}: {each.rule}={each.action}, {counted(each.exchanges, 'exchange')}", fg="yellow")
-            _indented(f"{each.advice.title} Cure: {each.advice.cure}")
+    for each in sorted(findings, key=lambda each: owners.index(_owner(each))):
+        say(
+            f"  {_owner(each)}: {each.rule}={each.action}, {counted(each.exchanges, 'exchange')}", fg="yellow"
+        )
+        _indented(f"{each.advice.title} Cure: {each.advice.cure}")
     if not findings:
         say("  None.")
+
+
+def _print_spend(report: Report, limit: int) -> None:
+    for by in get_args(By):
+        shares = spend(report.window, by)
+        if any(name for name, _ in shares):
+            _heading(f"Spend by {by}", limit, len(shares))
+            rows = (
+                (
+                    f"  {name or '(none)'}",
+                    each.count,
+                    percent(each.cache_share),
+                    dollars(each.lost_usd),
+                    cost(each),
+                )
+                for name, each in shares[:limit]
+            )
+            print_table((f"  {by}", ">exchanges", ">cached", ">lost to misses", ">spend"), rows)
+
+
+def _print_budgets(report: Report, limit: int) -> None:
+    if report.budgets:
+        _heading("Budgets, this month and today", limit, len(report.budgets))
+        rows = (
+            (
+                f"  {each.team or '(none)'}",
+                each.user or "",
+                each.period,
+                dollars(each.spent),
+                dollars(each.dollars),
+                percent(each.used),
+            )
+            for each in report.budgets[:limit]
+        )
+        print_table(("  team", "user", "period", ">spent", ">budget", ">used"), rows)
 
 
 def _print(report: Report, limit: int) -> None:
@@ -120,70 +164,23 @@ def _print(report: Report, limit: int) -> None:
     if not traffic.count:
         say("No exchange matches." if filters != Filters() else "No exchange is stored yet.")
         return
-    window = (f" since {iso(filters.since)}" if filters.since else "") + (
-        f" until {iso(filters.until)}" if filters.until else ""
-    )
+    ends = (("since", filters.since), ("until", filters.until))
+    window = "".join(f" {word} {iso(moment)}" for word, moment in ends if moment)
+    malformed = f", {traffic.malformed:,} refused as malformed" if traffic.malformed else ""
     say(
         f"{counted(traffic.count, 'exchange')}{window}: {traffic.repaired:,} repaired, "
-        f"{traffic.denied:,} denied, {traffic.failed:,} failed. "
+        f"{traffic.denied:,} denied, {traffic.failed:,} failed{malformed}. "
         f"Read from the cache: {percent(traffic.cache_share)} of input tokens."
     )
-    for part in (_print_problems, _print_tools, _print_findings):
+    for part in (
+        _print_problems,
+        _print_tools,
+        _print_denials,
+        _print_findings,
+        _print_spend,
+        _print_budgets,
+    ):
         part(report, limit)
-
-
-def _as_json(report: Report) -> dict[str, Any]:
-    filters = report.window.filters
-    report.worst(_MAX_EXAMPLES)
-    return {
-        "since": iso(filters.since) if filters.since else None,
-        "until": iso(filters.until) if filters.until else None,
-        "exchanges": report.traffic.count,
-        **{name: getattr(report.traffic, name) for name in _TRAFFIC},
-        "lost_records": report.lost_records,
-        "diagnoses": [
-            {
-                "kind": each.kind,
-                "team": each.team or None,
-                "app": each.app or None,
-                "tool": each.tool or None,
-                "digest": each.digest or None,
-                "count": each.times,
-                "tokens": each.tokens,
-                "summary": each.advice.title,
-                "detail": each.detail or None,
-                "cure": each.advice.cure,
-                "example": each.example if each.detail else None,
-            }
-            for each in report.problems
-        ],
-        "tools": [
-            {
-                "name": name,
-                "calls": each.count,
-                "results": each.results,
-                "errors": each.failed,
-                "error_rate": each.error_rate,
-                "invalid": each.invalid,
-                "denied": each.denied,
-                "mean_wait_ms": each.mean_wait_ms,
-                "mean_result_bytes": each.mean_result_bytes,
-            }
-            for name, each in report.tools
-        ],
-        "findings": [
-            {
-                "team": each.team or None,
-                "app": each.app or None,
-                "rule": each.rule,
-                "action": each.action,
-                "exchanges": each.exchanges,
-                "summary": each.advice.title,
-                "cure": each.advice.cure,
-            }
-            for each in report.findings
-        ],
-    }
 
 
 @click.command("report")
@@ -198,10 +195,10 @@ def _as_json(report: Report) -> dict[str, Any]:
 )
 @format_option("text", "json")
 def command(audit: str | None, limit: int, form: str, **filters: Any) -> None:
-    """Say what to fix: diagnoses, tool health and findings, worst first."""
+    """Say what to fix, worst first, with tool health, denials and spend."""
     with open_store(audit) as store, store.reading() as connection:
         report = Report(connection, to_filters(filters))
         if form == "json":
-            click.echo(json.dumps(_as_json(report), indent=2))
+            click.echo(json.dumps(as_json(report), indent=2))
         else:
             _print(report, limit)

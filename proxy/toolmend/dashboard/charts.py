@@ -1,4 +1,7 @@
-"""The geometry of a stacked bar chart. A template draws it as SVG."""
+"""The geometry of a stacked bar chart. A template draws it as SVG.
+
+Widths are percentages and heights are pixels, so that a narrow screen keeps its labels readable.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +9,16 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from toolmend.audit.figures import duration, short
-from toolmend.audit.search import clock, iso
-from toolmend.audit.totals import DAY, Counts
+from toolmend.audit.figures import counted, dollars, duration, short
+from toolmend.audit.search import Filters, clock, iso
+from toolmend.audit.totals import DAY, NANO, Counts
 from toolmend.audit.window import Series
 
-WIDTH, HEIGHT = 560, 180
-LEFT, TOP, BOTTOM = 40, 8, 158
+HEIGHT, TOP, BOTTOM = 170, 8, 148
 _FEWEST_SLOTS = 12
-_LABELS = 5
+_LABELS = 6
+_LAST_LABEL = 88  # further right, it would be cut off
+_GAP = 0.1  # of a slot, on each side of its bar
 
 
 class Layer(NamedTuple):
@@ -23,44 +27,69 @@ class Layer(NamedTuple):
     value: Callable[[Counts], int]
 
 
+class Measure(NamedTuple):
+    title: str
+    layers: list[Layer]  # no exchange, call or token is in two of them
+    total: Callable[[int], str]
+    level: Callable[[int], str] = short
+
+
 class Bar(NamedTuple):
     x: float
     width: float
     parts: list[tuple[str, float, float]]  # tone, y and height
     tip: str
-    since: str
-    until: str
+    range: dict[str, str]  # its own ends, where the page's range does not cut them
 
 
 class Chart(NamedTuple):
-    title: str
     step: str
-    layers: list[Layer]
     bars: list[Bar]
     levels: list[tuple[float, str]]
     times: list[tuple[float, str]]
 
 
-EXCHANGES = [
-    Layer("Clean", "calm", lambda each: each.count - each.repaired - each.denied - each.failed),
-    Layer("Repaired", "good", lambda each: each.repaired),
-    Layer("Denied", "warn", lambda each: each.denied),
-    Layer("Failed", "bad", lambda each: each.failed),
-]
-TOKENS = [
-    Layer("Read from cache", "good", lambda each: each.cache_read_tokens),
-    Layer("New", "calm", lambda each: each.input_tokens + each.cache_write_tokens - each.lost_tokens),
-    Layer("Lost to a miss", "bad", lambda each: each.lost_tokens),
-]
-RESULTS = [
-    Layer("Succeeded", "calm", lambda each: each.results - each.failed),
-    Layer("Failed", "bad", lambda each: each.failed),
-]
-CALLS = [
-    Layer("Valid", "calm", lambda each: max(0, each.count - each.invalid - each.denied)),
-    Layer("Denied", "warn", lambda each: each.denied),
-    Layer("Invalid arguments", "bad", lambda each: each.invalid),
-]
+EXCHANGES = Measure(
+    "Exchanges",
+    [
+        Layer("Clean", "calm", lambda each: each.clean),
+        Layer("Repaired", "good", lambda each: each.repaired),
+        Layer(
+            "Denied or malformed", "warn", lambda each: each.count - each.clean - each.repaired - each.failed
+        ),
+        Layer("Failed", "bad", lambda each: each.failed),
+    ],
+    lambda total: counted(total, "exchange"),
+)
+TOKENS = Measure(
+    "Input tokens",
+    [
+        Layer("Read from cache", "good", lambda each: each.cache_read_tokens),
+        Layer("New", "calm", lambda each: each.input_tokens + each.cache_write_tokens - each.lost_tokens),
+        Layer("Lost to a miss", "bad", lambda each: each.lost_tokens),
+    ],
+    lambda total: counted(total, "token"),
+)
+SPEND = Measure(
+    "Spend",
+    [
+        Layer("Needed", "calm", lambda each: each.cost - each.lost_cost),
+        Layer("Lost to cache misses", "bad", lambda each: each.lost_cost),
+    ],
+    lambda total: dollars(total / NANO),
+    lambda level: f"${short(level / NANO)}" if level >= 100 * NANO else f"${level / NANO:.3g}",
+)
+CALLS = Measure(
+    "Calls",
+    [
+        Layer("Allowed", "calm", lambda each: each.count - each.denied),
+        Layer("Denied", "warn", lambda each: each.denied),
+    ],
+    lambda total: counted(total, "call"),
+)
+ERRORS = Measure(
+    "Error results", [Layer("Errors", "bad", lambda each: each.failed)], lambda total: counted(total, "error")
+)
 
 
 def _round_up(number: int) -> int:
@@ -70,40 +99,44 @@ def _round_up(number: int) -> int:
     return int(next(each for each in choices if each >= number and each % 2 == 0))
 
 
-def _time_form(step: float, span: float) -> str:
-    if step >= DAY:
-        return "%d %b"
-    if span > DAY:
-        return "%d %b %H:%M"
-    return "%H:%M" if step >= 60 else "%H:%M:%S"
+def _times(starts: list[float], step: float, slot: float) -> list[tuple[float, str]]:
+    """Over several days they mark midnights, and otherwise whole seconds."""
+    unit, form = (
+        (DAY, "%d %b") if step * len(starts) > 2 * DAY else (1, "%H:%M" if step >= 60 else "%H:%M:%S")
+    )
+    times: list[tuple[float, str]] = []
+    for place, start in enumerate(starts):
+        x = round((place + _GAP) * slot, 2)
+        if (
+            start % unit == 0
+            and x < _LAST_LABEL
+            and (not times or x - times[-1][0] >= _LAST_LABEL / (_LABELS + 1))
+        ):
+            times.append((x, clock(start, form)))
+    return times
 
 
-def draw(title: str, series: Series, layers: list[Layer]) -> Chart:
-    stacks = [[layer.value(counts) for layer in layers] for _, counts in series.points]
+def _range(start: float, end: float, page: Filters) -> dict[str, str]:
+    own = {"since": iso(start)} if start > (page.since or 0) else {}
+    return own | ({"until": iso(end)} if page.until is None or end < page.until else {})
+
+
+def draw(measure: Measure, series: Series, page: Filters) -> Chart:
+    stacks = [[layer.value(counts) for layer in measure.layers] for _, counts in series.points]
     ceiling = _round_up(max(map(sum, stacks), default=0))
-    scale = (BOTTOM - TOP) / ceiling
-    slot = (WIDTH - LEFT) / max(len(stacks), _FEWEST_SLOTS)
-    step = series.step
-    form = _time_form(step, step * len(stacks))
-    every = math.ceil(max(len(stacks), _FEWEST_SLOTS) / _LABELS)
-    next_label = 0
-    bars, times = [], []
-    for place, ((start, _), values) in enumerate(zip(series.points, stacks, strict=True)):
-        x, y, parts = LEFT + place * slot, float(BOTTOM), []
-        for layer, value in zip(layers, values, strict=True):
+    scale, slot = (BOTTOM - TOP) / ceiling, 100 / max(len(stacks), _FEWEST_SLOTS)
+    starts, step = [start for start, _ in series.points], series.step
+    bars = []
+    for place, (start, values) in enumerate(zip(starts, stacks, strict=True)):
+        y, parts = float(BOTTOM), []
+        for layer, value in zip(measure.layers, values, strict=True):
             if value > 0:
                 y -= value * scale
                 parts.append((layer.tone, round(y, 1), round(max(value * scale, 1), 1)))
-        told = ", ".join(
-            f"{each.label.lower()} {value:,}" for each, value in zip(layers, values, strict=True)
-        )
-        tip = f"{clock(start)} UTC: {told}"
-        bars.append(
-            Bar(round(x + slot * 0.1, 1), round(slot * 0.8, 1), parts, tip, iso(start), iso(start + step))
-        )
-        if place >= next_label and start % 1 == 0 and x < WIDTH - 70:
-            next_label = place + every
-            times.append((round(x + slot * 0.1, 1), clock(start, form)))
-    levels = [(BOTTOM - value * scale, short(value)) for value in (0, ceiling // 2, ceiling)]
-    every_so = f"{step // DAY:.0f} d" if step >= DAY else duration(step * 1000).replace(".0", "")
-    return Chart(title, every_so, layers, bars, levels, times)
+        x, width = round((place + _GAP) * slot, 2), round(slot * (1 - 2 * _GAP), 2)
+        tip = f"{measure.total(sum(values))} from {clock(start)} UTC"
+        bars.append(Bar(x, width, parts, tip, _range(start, start + step, page)))
+    marked = (0, ceiling // 2, ceiling) if any(map(any, stacks)) else (0,)
+    levels = [(BOTTOM - value * scale, measure.level(value)) for value in marked]
+    every = f"{step // DAY:.0f} d" if step >= DAY else duration(step * 1000).replace(".0", "")
+    return Chart(every, bars, levels, _times(starts, step, slot))

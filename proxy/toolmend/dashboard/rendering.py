@@ -1,40 +1,23 @@
-"""Templates, and the links that keep a page's filters."""
+"""The templates, and what they may call."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from urllib.parse import urlencode
 
 import jinja2
 import msgspec
+import yaml
 from markupsafe import Markup, escape
 
-from toolmend.audit import cures, figures
-from toolmend.audit.export import printable
+from toolmend.audit import cures, figures, problems, states
+from toolmend.audit.export import arguments_text, printable
 from toolmend.audit.search import clock
-from toolmend.dashboard import charts
+from toolmend.dashboard import addresses, charts
+from toolmend.telemetry.record import Record
 
-# The filters that follow the reader from page to page.
-KEPT = ("since", "until", "team", "app")
+MAX_ROWS = 200
 _MAX_SHOWN = 100_000
 _CODE = re.compile(r"`([^`]+)`")
-
-
-class Links:
-    """They are relative and every page is at one depth, so the pages work under any prefix."""
-
-    def __init__(self, query: Mapping[str, str]) -> None:
-        self._query = query
-
-    def to(self, page: str, **changes: object) -> str:
-        kept = {name: self._query[name] for name in KEPT if name in self._query}
-        query = urlencode({name: value for name, value in (kept | changes).items() if value})
-        return f"./{page}?{query}" if query else f"./{page}"
-
-    def same(self, page: str, /, **changes: object) -> str:
-        everything = {name: value for name, value in self._query.items() if name != "before"}
-        return self.to(page, **(everything | changes))
 
 
 def _prose(text: str) -> Markup:
@@ -46,6 +29,20 @@ def _pretty(raw: msgspec.Raw) -> Markup:
     text = msgspec.json.format(bytes(raw) or b"null").decode()
     cut = "\n… `toolmend audit show --format json` prints the rest." if len(text) > _MAX_SHOWN else ""
     return escape(text[:_MAX_SHOWN] + cut)
+
+
+def _as_yaml(document: object) -> Markup:
+    return escape(yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+
+
+def _explained(record: Record, *hows: problems.How) -> list[tuple[cures.Advice, str, int]]:
+    """The advice, the detail and the lost tokens of each problem that one exchange shows by itself."""
+    kinds = ((problems.Kind.of(each.kind), each) for each in problems.sightings(record))
+    return [
+        (cures.for_problem(kind), problems.detail_of(each, record), each.tokens)
+        for kind, each in kinds
+        if kind.how in hows and kind.name not in problems.ONLY_IF_FREQUENT
+    ]
 
 
 def _finalize(value: object) -> object:
@@ -68,10 +65,17 @@ TEMPLATES.filters |= {
     "duration": figures.duration,
     "short": figures.short,
     "size": figures.size,
+    "dollars": figures.dollars,
+    "cost": figures.cost,
     "counted": figures.counted,
     "clock": clock,
     "prose": _prose,
     "pretty": _pretty,
-    "advice": cures.for_diagnosis,
+    "yaml": _as_yaml,
+    "arguments": arguments_text,
+    "advice": cures.advice_for,
+    "explained": _explained,
+    "written": addresses.written,
 }
-TEMPLATES.globals |= {"charts": charts}
+TEMPLATES.tests["denial"] = states.is_denial
+TEMPLATES.globals |= {"charts": charts, "max_rows": MAX_ROWS, "states": states.STATES}

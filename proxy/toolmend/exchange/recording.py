@@ -82,8 +82,12 @@ class Recording:
         return self._audit.store
 
     @property
+    def storing(self) -> bool:
+        return self._audit is not None and self._audit.healthy
+
+    @property
     def refusing(self) -> bool:
-        return self._required and not (self._audit and self._audit.healthy)
+        return self._required and not self.storing
 
     def admit(self) -> None:
         """Raises `Refusal` if the operator wants no traffic that cannot be recorded, and it cannot."""

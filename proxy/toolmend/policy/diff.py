@@ -21,11 +21,24 @@ def _settings(value: Any, path: Path = ()) -> Iterator[tuple[str, str]]:
             yield dotted(path), msgspec.json.format(msgspec.json.encode(item), indent=0).decode()
 
 
+def _differences(old: Any, new: Any) -> list[tuple[str, str, str]]:
+    before, after = dict.fromkeys(_settings(old)), dict.fromkeys(_settings(new))
+    removed = [("-", *each) for each in before if each not in after]
+    return removed + [("+", *each) for each in after if each not in before]
+
+
+def _lines(changes: list[tuple[str, str, str]]) -> list[str]:
+    return [f"{sign} {key}: {value}" for sign, key, value in sorted(changes, key=lambda change: change[1])]
+
+
+def changed_documents(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """As `changed_settings`, for policies as the audit store keeps them."""
+    return _lines(_differences(old, new))
+
+
 def changed_settings(old: Policy, new: Policy) -> list[str]:
     """Lines that start with `-` or `+`. A setting at its default is not shown."""
-    before, after = (dict.fromkeys(_settings(msgspec.to_builtins(each.file))) for each in (old, new))
-    changes = [("-", *each) for each in before if each not in after]
-    changes += [("+", *each) for each in after if each not in before]
+    changes = _differences(msgspec.to_builtins(old.file), msgspec.to_builtins(new.file))
     for key, was in orders_in(old.file).items():
         now = orders_in(new.file)[key]
         if [name for name in was if name in now] != [name for name in now if name in was]:
@@ -33,7 +46,7 @@ def changed_settings(old: Policy, new: Policy) -> list[str]:
                 ("-", f"the order of {key}", ", ".join(was)),
                 ("+", f"the order of {key}", ", ".join(now)),
             ]
-    return [f"{sign} {key}: {value}" for sign, key, value in sorted(changes, key=lambda change: change[1])]
+    return _lines(changes)
 
 
 def _edits(policy: Policy) -> dict[str, object]:

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from toolmend.exchange.services import Services
@@ -52,10 +52,14 @@ def admin_app(services: Services) -> Starlette:
 
     def draw(request: Request) -> Response:
         store = services.recording.open_store()
-        from toolmend.dashboard.pages import render
+        from toolmend.dashboard.pages import File, render
 
-        status, html = render(store, request.path_params.get("page", ""), request.query_params)
-        return HTMLResponse(html, status, _PAGE_HEADERS)
+        path = request.path_params.get("page", "")
+        drawn = render(store, path, request.query_params, writing=services.recording.storing)
+        if isinstance(drawn, File):
+            headers = _PAGE_HEADERS | {"content-disposition": f'attachment; filename="{drawn.name}"'}
+            return StreamingResponse(drawn.chunks, headers=headers, media_type=drawn.media_type)
+        return HTMLResponse(drawn.html, drawn.status, _PAGE_HEADERS)
 
     async def page(request: Request) -> Response:
         if refusal := access.to_dashboard(request):

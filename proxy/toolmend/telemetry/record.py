@@ -54,6 +54,7 @@ class ToolCall(msgspec.Struct, omit_defaults=True, gc=False):
     invalid: bool = False  # it did not fit its tool's schema, or named no tool
     bytes: int = 0  # of its arguments
     index: int = 0  # in the reply's content
+    is_error: bool = False  # the API ran it, and its result in the same reply is an error
 
     @property
     def label(self) -> str:

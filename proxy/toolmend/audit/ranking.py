@@ -1,0 +1,159 @@
+"""The one list of problems: which of the things seen are worth listing, and in what order."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from toolmend.audit import search
+from toolmend.audit.cures import Advice, for_problem
+from toolmend.audit.problems import FAILING_TOOL, REPEATED_INSTRUCTION, UNKNOWN, Kind, detail_of, sightings
+from toolmend.audit.search import Filters
+from toolmend.audit.totals import DAY, HOUR, Counts, column_text
+from toolmend.audit.window import Window
+from toolmend.rules.base import Harm
+from toolmend.telemetry.record import Record
+
+_INSTRUCTION_REPEATS = 3
+_FAILING_RATE = 0.2
+_HANG_UP_SHARE = 0.1  # people cancel replies all the time
+_RECENT = 4  # the last quarter of the range is set against the rest
+_CHANGE = 1.5
+_BY = ("team", "app", "name", "detail")
+
+
+@dataclass
+class Problem:
+    team: str
+    app: str
+    key: str  # the `kind` of its sightings
+    subject: str
+    counts: Counts
+    app_exchanges: int
+    tool: Counts | None = None  # for a failing tool, the results by which it was judged
+    # Only `Problems.worst` fills these in:
+    example: str | None = None
+    detail: str = ""
+    history: list[int] = field(default_factory=list)
+    trend: str = ""
+
+    @cached_property
+    def kind(self) -> Kind:
+        return Kind.of(self.key)
+
+    @cached_property
+    def advice(self) -> Advice:
+        return for_problem(self.kind)
+
+    @property
+    def is_wording(self) -> bool:
+        """Whether its subject is the wording of a refusal, and not a tool."""
+        return self.kind.name == UNKNOWN
+
+    @property
+    def share(self) -> float:
+        return self.counts.count / max(self.app_exchanges, 1)
+
+    @property
+    def selection(self) -> dict[str, str]:
+        """The filters that find its exchanges."""
+        return {"team": self.team, "app": self.app, "problem": self.key, "subject": self.subject}
+
+    def rank(self) -> tuple[object, ...]:
+        advice, counts = self.advice, self.counts
+        severity = advice.severity if advice.harm is Harm.TOOL else 0
+        losses = (-counts.lost_cost, -counts.lost_tokens, -counts.count)
+        return list(Harm).index(advice.harm), -severity, *losses, self.key, self.team, self.app, self.subject
+
+
+def _is_failing(tool: Counts) -> bool:
+    one_slip = tool.failed == 1 and tool.results > 1
+    return (tool.error_rate or 0) >= _FAILING_RATE and not one_slip
+
+
+def trend(times: list[int], exchanges: list[int]) -> str:
+    """By the share of the application's exchanges, so that a quiet weekend is not a cure."""
+    split = len(times) - max(1, len(times) // _RECENT)
+    earlier, recent = sum(times[:split]), sum(times[split:])
+    if not earlier:
+        return "new"
+    if not recent:
+        return "stopped" if sum(exchanges[split:]) else "idle"
+    change = (recent / sum(exchanges[split:])) / (earlier / sum(exchanges[:split]))
+    return "rising" if change > _CHANGE else "falling" if change < 1 / _CHANGE else "steady"
+
+
+class Problems:
+    def __init__(self, connection: sa.Connection, window: Window, apps: Mapping[object, Counts]) -> None:
+        self._connection, self._window, self._apps = connection, window, apps
+        self.all = sorted(self._worth_listing(), key=Problem.rank)
+
+    def __len__(self) -> int:
+        return len(self.all)
+
+    def _worth_listing(self) -> Iterator[Problem]:
+        for (team, app, key, subject), counts in self._window.totals("problem", *_BY).items():
+            name = Kind.of(key).name
+            if name == FAILING_TOOL and (team, app, subject) not in self._failing_tools:
+                continue
+            problem = Problem(team, app, key, subject, counts, self._apps.get((team, app), counts).count)
+            if name == FAILING_TOOL:
+                problem.tool = self._failing_tools[team, app, subject]
+            too_rare = (name == REPEATED_INSTRUCTION and counts.count < _INSTRUCTION_REPEATS) or (
+                name == "client-left" and problem.share < _HANG_UP_SHARE
+            )
+            if not too_rare:
+                yield problem
+
+    @cached_property
+    def _failing_tools(self) -> dict[object, Counts]:
+        """Over the range or its last day, since a good month must not hide a tool that broke today."""
+        windows, filters = [self._window], self._window.filters
+        last_day = (min(filters.until or time.time(), time.time()) - DAY) // HOUR * HOUR
+        if last_day > (filters.since or 0):
+            windows.insert(0, Window(self._connection, replace(filters, since=last_day)))
+        return {
+            key: counts
+            for window in windows
+            for key, counts in window.totals("tool", "team", "app", "name").items()
+            if _is_failing(counts)
+        }
+
+    def worst(self, limit: int) -> list[Problem]:
+        """With their examples and trends, which take more reading."""
+        problems = self.all[:limit]
+        if not problems:
+            return []
+        keys = [(each.team, each.app, each.key, each.subject) for each in problems]
+        histories = self._window.histories("problem", _BY, keys)
+        traffic = self._window.histories("traffic", _BY[:2], [key[:2] for key in keys])
+        hinted = search.fetch(self._connection, [each.counts.example for each in problems])
+        records = {each.record.request_id: each.record for each in hinted}
+        for problem, key in zip(problems, keys, strict=True):
+            problem.history = histories.get(key, [])
+            problem.trend = trend(problem.history, traffic.get(key[:2], []))
+            if record := records.get(problem.counts.example) or self._newest(problem):
+                problem.example, problem.detail = record.request_id, _detail(problem, record)
+        return problems
+
+    def _newest(self, problem: Problem) -> Record | None:
+        filters: Filters = replace(
+            self._window.filters,
+            team=problem.team,
+            app=problem.app,
+            problem=problem.key,
+            subject=problem.subject,
+        )
+        return next(iter(search.newest(self._connection, filters, 1)), None)
+
+
+def _detail(problem: Problem, record: Record) -> str:
+    if tool := problem.tool:
+        return f"{tool.failed:,} of {tool.results:,} results of `{problem.subject}` were errors."
+    wanted = (problem.key, problem.subject)
+    alike = (each for each in sightings(record) if (each.kind, column_text(each.subject)) == wanted)
+    return next((detail_of(each, record) for each in alike), "")

@@ -1,0 +1,112 @@
+"""`toolmend report --format json`"""
+
+from __future__ import annotations
+
+from typing import Any, get_args
+
+from toolmend.audit.problems import FAILING_TOOL
+from toolmend.audit.ranking import Problem
+from toolmend.audit.report import Report
+from toolmend.audit.search import iso
+from toolmend.audit.spend import By, spend
+from toolmend.audit.totals import Counts
+
+_MAX_EXAMPLES = 200
+_STATES = ("repaired", "denied", "failed", "malformed")
+_USAGE = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "lost_tokens",
+    "cost_usd",
+    "lost_usd",
+    "unpriced",
+)
+
+
+def _fields(counts: Counts, *names: str) -> dict[str, Any]:
+    return {"exchanges": counts.count} | {name: getattr(counts, name) for name in names}
+
+
+def _owner(team: str, app: str) -> dict[str, Any]:
+    return {"team": team or None, "app": app or None}
+
+
+def _diagnosis(each: Problem) -> dict[str, Any]:
+    return {
+        "kind": each.kind.name,
+        **_owner(each.team, each.app),
+        "tool": None if each.is_wording else each.subject or None,
+        "digest": each.kind.digest or None,
+        "count": each.counts.count,
+        "tokens": each.counts.lost_tokens,
+        "summary": each.advice.title,
+        "detail": each.detail or None,
+        "cure": each.advice.cure,
+        "example": each.example,
+    }
+
+
+def _problem(each: Problem) -> dict[str, Any]:
+    return _diagnosis(each) | {
+        "harm": each.advice.harm.name.lower(),
+        "how": each.kind.how,
+        "wording": each.subject or None if each.is_wording else None,
+        "why": each.advice.why,
+        "share": each.share,
+        "lost_usd": each.counts.lost_usd,
+        "trend": each.trend or None,
+        "history": each.history,
+    }
+
+
+def _tool(name: str, each: Counts) -> dict[str, Any]:
+    return {
+        "name": name,
+        "calls": each.count,
+        "results": each.results,
+        "errors": each.failed,
+        "error_rate": each.error_rate,
+        "invalid": each.invalid,
+        "denied": each.denied,
+        "mean_wait_ms": each.mean_wait_ms,
+        "mean_result_bytes": each.mean_result_bytes,
+    }
+
+
+def as_json(report: Report) -> dict[str, Any]:
+    filters, problems = report.window.filters, report.problems
+    problems.worst(_MAX_EXAMPLES)
+    diagnoses = [each for each in problems.all if each.kind.how == "seen" and each.kind.name != FAILING_TOOL]
+    return {
+        "since": iso(filters.since) if filters.since else None,
+        "until": iso(filters.until) if filters.until else None,
+        **_fields(report.traffic, *_STATES, *_USAGE),
+        "lost_records": report.lost_records,
+        "problems": [_problem(each) for each in problems.all],
+        "diagnoses": [_diagnosis(each) for each in diagnoses],
+        "apps": [_owner(team, app) | _fields(each, *_STATES, *_USAGE) for team, app, each in report.apps],
+        "tools": [_tool(*each) for each in report.tools],
+        "denials": [
+            _owner(each.team, each.app)
+            | {name: value or None for name, value in each.denial._asdict().items()}
+            | {"exchanges": each.exchanges, "reason": reason}
+            for each, reason in report.denials_with_reasons(len(report.denials))
+        ],
+        "findings": [
+            _owner(each.team, each.app)
+            | {"rule": each.rule, "action": each.action, "exchanges": each.exchanges}
+            | {"summary": each.advice.title, "cure": each.advice.cure}
+            for each in report.findings
+        ],
+        "spend": {
+            by: [{by: name or None} | _fields(each, *_USAGE) for name, each in spend(report.window, by)]
+            for by in get_args(By)
+        },
+        "budgets": [
+            {"team": each.team or None, "user": each.user, "period": each.period}
+            | {"budget_usd": each.dollars, "spent_usd": each.spent}
+            for each in report.budgets
+        ],
+    }
