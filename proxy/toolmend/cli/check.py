@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from toolmend.cli import diagnostics
-from toolmend.cli.saved_requests import Saved, Unusable, read_saved
+from toolmend.cli.saved.files import read_saved
+from toolmend.cli.saved.found import Saved, Unusable
 from toolmend.engine.body import review_body
 from toolmend.engine.findings import Finding, Review
 from toolmend.engine.review import RequestReview
@@ -27,7 +28,7 @@ _SHOWN_PER_REQUEST = 50
 
 
 def _plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 class _Checker:
@@ -135,7 +136,10 @@ def _as_text(finding: Finding, request: Request | None, file: str, saved: Saved)
         return diagnostics.render(finding, f"{file}:{saved.line}", [])
     if saved.kind == "batch":
         return diagnostics.render(finding, f"{file}:{saved.line}", diagnostics.picture(request, path[3:]))
-    line = saved.line + diagnostics.lines_before(request, path)
+    if saved.message_lines:
+        line = saved.line_of_message(int(path[1])) if path[0] == "messages" and path[1:] else saved.line
+    else:
+        line = saved.line + diagnostics.lines_before(request, path)
     return diagnostics.render(finding, f"{file}:{line}", diagnostics.picture(request, path))
 
 
@@ -160,7 +164,8 @@ def _with_progress(items: Iterator[Saved | Unusable], data: bytes, name: str) ->
 def command(files: tuple[str, ...], policy_file: str | None, form: str, fix: bool) -> None:
     """Run the proxy's rules on saved requests.
 
-    A file holds a request, a list of messages, a batch, or JSON Lines of any of them.
+    A file holds a request, a list of messages or a batch: as JSON, JSON Lines, a JSON string or
+    Python's repr. The SDK's debug log and Claude Code's transcripts are read too.
     With no file, or `-`, standard input is read.
 
     Exits 0 if all is clean or there is only advice, 1 if the API or the policy would refuse a

@@ -22,7 +22,8 @@ from toolmend.cli.reading import (
     store_option,
     to_filters,
 )
-from toolmend.cli.saved_requests import Saved, read_saved
+from toolmend.cli.saved.files import read_saved
+from toolmend.cli.saved.found import Saved
 from toolmend.policy.loading import PolicyError, load_policy
 from toolmend.wire.errors import Refusal, Unreadable
 
