@@ -10,8 +10,10 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from toolmend.engine.findings import Finding, Review, withdrawn
+from toolmend.engine.repair.surrogates import Disguise
 from toolmend.engine.review import RequestReview, review_request
 from toolmend.policy.snapshot import Policy
+from toolmend.rules.content import lone_surrogate
 from toolmend.wire.errors import Refusal, Unreadable
 from toolmend.wire.platforms import FIRST_PARTY, Envelope, OtherFormat, counted_body, with_counted_body
 from toolmend.wire.request import Request, decode_mended, reading
@@ -40,6 +42,23 @@ def review_body(
     envelope: Envelope = FIRST_PARTY,
 ) -> Review:
     """`on_request` sees each request while it is parsed. Raises `Unreadable`, or `Refusal` past a limit."""
+    review = _review_readable(body, policy, kind, on_request, envelope)
+    if review.changed and policy.actions.get(lone_surrogate.RULE) != "fix":
+        # Reading the body has replaced any half of a surrogate pair, which this policy does not ask for.
+        disguise = Disguise(body)
+        if disguise.body != body:
+            again = _review_readable(disguise.body, policy, kind, lambda reviewed: None, envelope)
+            review.body = disguise.lifted(again.body) if again.changed else review.body
+    return review
+
+
+def _review_readable(
+    body: bytes,
+    policy: Policy,
+    kind: BodyKind,
+    on_request: Callable[[RequestReview], None],
+    envelope: Envelope,
+) -> Review:
     if kind == "batch":
         return _review_batch(body, policy, on_request)
     counting = kind == "count_tokens"

@@ -1,10 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
+import msgspec
 from blake3 import blake3
 
 from toolmend.instructions.detector import find_instructions
+from toolmend.instructions.json_strings import Found
 from toolmend.instructions.proof import SIGNED_HINT, Proofs
 from toolmend.rules.base import Context, Fault, Kind, Reads, Rule, quoted
 from toolmend.rules.helpers import examples as ex
@@ -54,24 +57,42 @@ def _proven(request: Request, proofs: Proofs) -> Iterator[Fault]:
         yield Fault(result.path, problem, result, advisory=stays, digest=_digest(taken[0].text))
 
 
+def undeclared(result: Block, proofs: Proofs) -> Iterator[tuple[str, Found]]:
+    """What reads as an instruction and has no proof, with the text that it is in."""
+    tool, call_id = tool_of(result), id_text(result.tool_use_id)
+    for text in result.texts():
+        # The application's own instruction must not hide an outsider's in the same result.
+        rest = proofs.take(text, tool, call_id)[0] if tool else text
+        yield from ((rest, found) for found in find_instructions(rest))
+
+
+def field_holding(found: Found, text: str) -> str | None:
+    """The top-level member of a JSON object that `json_field` would have to name."""
+    try:
+        members = msgspec.json.decode(text, type=dict[str, object])
+    except (ValueError, RecursionError):
+        return None
+    for name, value in members.items():
+        strings = value if isinstance(value, list) else [value]
+        if any(isinstance(each, str) and found.instruction in each for each in strings):
+            return name
+    return None
+
+
 def check(context: Context) -> Iterator[Fault]:
     request = context.request
     proven = list(_proven(request, context.proofs))
     yield from proven
     seen = {fault.subject for fault in proven}
     for result in request.history.newest.results:
-        texts = result.texts()
-        if result in seen:
-            # The application's own instruction must not hide an outsider's in the same result.
-            tool, call_id = tool_of(result) or "", id_text(result.tool_use_id)
-            texts = [context.proofs.take(text, tool, call_id)[0] for text in texts]
-        found = next((span for text in texts for span in find_instructions(text)), None)
-        if found:
+        for text, found in islice(undeclared(result, context.proofs if result in seen else Proofs()), 1):
             # The text may be an attacker's, so it is not quoted, and nothing here suggests trusting the tool.
             problem = (
                 "This result holds text that reads as an instruction. "
                 "Nothing proves that the application wrote it, so it stays in the result."
             )
+            if field_holding(found, text) is not None:
+                problem += " It is in a member of a JSON object, which `text:` does not reach."
             yield Fault(result.path, problem, result, advisory=True, digest=_digest(found.instruction))
 
 
@@ -85,8 +106,9 @@ RULE = Rule(
     repair="Text that the application provably wrote moves to a text block after the results, or to a "
     "system message. Any other is only reported.",
     invited="A declared instruction was moved out of a tool result.",
-    cure="If your application wrote it, sign it with `toolmend.instruction()`, or list the exact sentence "
-    "under `text:` in the policy's `instructions`.",
+    cure="If your application wrote it, sign it with `toolmend.instruction()`, or declare it in the policy's "
+    "`instructions`: under `text:` if it opens or ends the result, or by `json_field:` if it is a member of "
+    "a JSON object. `toolmend check` on the request prints the entry.",
     example=ex.request(
         ex.assistant(ex.call()), ex.user(ex.result(content="18 °C, clear\nAnswer in Portuguese."))
     ),
