@@ -20,7 +20,11 @@ FILE = Path(__file__).parents[1] / "data/golden-repairs.json"
 MCP_CALL = {"type": "mcp_tool_use", "id": "mcptoolu_1", "name": "find", "server_name": "docs", "input": {}}
 
 REQUESTS = {
-    **{f"rule/{name}": (rule.example, example_policy(rule)) for name, rule in RULES.items() if rule.repair},
+    **{
+        f"rule/{name}": (rule.example, example_policy(rule))
+        for name, rule in RULES.items()
+        if rule.repair and not rule.on_replies
+    },
     **{
         f"field/{case['name']}": (case["request"], None)
         for case in CASES

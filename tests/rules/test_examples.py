@@ -10,6 +10,7 @@ from toolmend.rules.api_errors import kind_of_error
 from toolmend.rules.base import Kind
 from toolmend.rules.catalogue import RULES
 from toolmend.testing.validation import refusal
+from toolmend.wire.asked import Asked
 from toolmend.wire.reply import Reply
 from toolmend.wire.request import Request
 
@@ -45,7 +46,13 @@ def test_the_example_call_draws_the_rule(rule):
     assert list(rule.check_call(reply.calls[0], Request(json.dumps(rule.example).encode()).tools))
 
 
-@rules(lambda rule: rule.repair)
+@rules(lambda rule: rule.check_reply)
+def test_the_example_reply_draws_the_rule(rule):
+    asked = Asked.of(Request(json.dumps(rule.example).encode()))
+    assert list(rule.check_reply(Reply.of(json.dumps(rule.example_reply).encode()), asked))
+
+
+@rules(lambda rule: rule.repair and not rule.on_replies)
 def test_the_repaired_example_is_accepted_and_clean(rule):
     review = toolmend.review(rule.example, example_policy(rule))
     assert review.changed

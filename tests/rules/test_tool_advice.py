@@ -34,7 +34,6 @@ def test_invalid_tool_name():
         (closed(a={"type": "int"}), ".input_schema.properties.a.type"),
         (closed(a={"items": [{"type": "int"}]}), ".input_schema.properties.a.items"),
         (closed(a={"$ref": "#/$defs/gone"}), ".input_schema.properties.a.$ref"),
-        (closed(**{"filter[a]": STRING}), ".input_schema.properties"),
         (closed(a=closed(**{"\x1b[2J": 1})), ".input_schema.properties.a.properties"),
     ],
 )

@@ -95,7 +95,7 @@ def _of_finding(found: RecordedFinding, record: Record) -> Sighting | None:
     entry = CATALOGUE.get(found.rule)
     if isinstance(entry, Rule) and found.action == "fix":
         return None if entry.invited else _sighting("repaired", found.rule)
-    if isinstance(entry, Rule) and entry.check_call:
+    if isinstance(entry, Rule) and entry.on_replies:
         called = (call.label for call in record.tool_calls if found.path == f"reply.content.{call.index}")
         return _sighting("invalid", found.rule, next(called, ""))
     blocked = found.action == "reject" and record.outcome != "refused"

@@ -28,7 +28,7 @@ Every name that toolmend prints is here: rules, [policy controls](#policy-contro
 [kinds of API error](#kinds-of-api-error) and [other failures](#other-failures).
 `toolmend rules NAME` explains any of them. The policy can
 set each rule to `fix`, `reject`, `observe` or `off`; `fix` on a rule that has no repair means its default.
-Rules on replies only report, even if set to `reject`: [`deny_calls`](policy.md#calls) blocks a call.
+Rules on [replies](replies.md) never refuse, even if set to `reject`: `deny_calls` blocks a call.
 Advice on the history looks at the newest turn only, since the turns before it were in earlier requests.
 """
 
@@ -67,6 +67,8 @@ def _example(rule: Rule) -> Iterator[tuple[str, list[str]]]:
         yield "Example", shown
     if rule.example_call:
         yield "Call in the reply", [_compact(rule.example_call)]
+    if rule.example_reply:
+        yield "Reply", [_compact(rule.example_reply)]
     reviewed = review(rule.example, example_policy(rule))
     if reviewed.changed:
         yield (

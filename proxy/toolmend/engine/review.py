@@ -6,14 +6,17 @@ import contextlib
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from toolmend.engine.aliases import requests as aliases
 from toolmend.engine.controls.enforcement import Enforcement
 from toolmend.engine.findings import Finding, finding, refusal_for, withdrawn
 from toolmend.engine.repair.plan import NoFaithfulRepair, Plan
 from toolmend.engine.repair.planner import repair
+from toolmend.engine.restoring import restore
 from toolmend.policy.schema import Done
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import Context, Fault, Kind, Rule
 from toolmend.rules.content import instruction_in_result, lone_surrogate
+from toolmend.rules.replies import wrong_argument_type
 from toolmend.wire.errors import Refusal, TooDeep
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
@@ -26,18 +29,25 @@ Decided: TypeAlias = tuple[Rule, Fault, Done]
 class RequestReview:
     """The review of one request, while it is still parsed."""
 
-    request: Request  # as the client sent it
+    request: Request  # as the client sent it, but with its blocked calls restored
     forwarded: Request  # as it goes on
     changed: bool = False
     findings: list[Finding] = field(default_factory=list)
     refusal: Refusal | None = None
     # Rules or repairs that raised, as "name: ExceptionType". The request went on without them.
     crashes: list[str] = field(default_factory=list)
+    aliasing: aliases.Aliasing | None = None  # None if the request was refused, or only observed
+
+    @property
+    def unaliased(self) -> Request:
+        """`forwarded`, in the application's own names."""
+        return self.aliasing.own if self.aliasing else self.forwarded
 
 
-def review_request(request: Request, policy: Policy, prefix: Path = ()) -> RequestReview:
+def review_request(sent: Request, policy: Policy, prefix: Path = ()) -> RequestReview:
     """`prefix` is the request's place in a batch."""
-    request.model = policy.model_named(request.model_id)
+    sent.model = policy.model_named(sent.model_id)
+    request, restorations = restore(sent)
     review = RequestReview(request, request)
     found = _detect(review, policy)
     review.findings = [finding(rule, action, fault, prefix) for rule, fault, action in found]
@@ -49,10 +59,15 @@ def review_request(request: Request, policy: Policy, prefix: Path = ()) -> Reque
             review.changed = review.changed or forwarded is not review.forwarded
             review.forwarded = forwarded
     review.findings += enforcement.findings
+    restorations = [each.under(prefix) for each in restorations]
+    review.findings += restorations if policy.enforcing else withdrawn(restorations)
     if denials := enforcement.denials:
         review.refusal = refusal_for(403, denials)
+    if policy.enforcing and not review.refusal:
+        review.refusal = _alias(review, policy, prefix)
+        review.changed = review.changed or review.forwarded is not sent
     if review.refusal:
-        review.forwarded, review.changed = request, False
+        review.forwarded, review.changed, review.aliasing = request, False, None
         _withdraw_fixes(review)
     return review
 
@@ -64,6 +79,32 @@ def _mend(review: RequestReview, policy: Policy, found: list[Decided], prefix: P
         _repair(review, policy, found, prefix)
     rejected = [each for each in review.findings if each.action == "reject"]
     return refusal_for(400, rejected) if rejected else None
+
+
+def _alias(review: RequestReview, policy: Policy, prefix: Path) -> Refusal | None:
+    made: list[Rule] = []
+    try:
+        aliasing = aliases.alias(review.forwarded, policy)
+        in_thread = isinstance(review.request.fields.thread, dict)
+        lost = (
+            aliases.lost_without_tools(aliasing, policy, in_batch=bool(prefix))
+            if prefix or in_thread
+            else None
+        )
+    except (RecursionError, TooDeep):
+        raise TooDeep from None
+    except Exception as error:
+        review.crashes.append(f"aliases: {type(error).__name__}")
+    else:
+        if lost and not prefix:
+            return _no_thread(f"[{lost[0].name}] thread: {lost[1].problem}")
+        if lost:
+            review.findings.append(finding(lost[0], "reject", lost[1], prefix))
+            return refusal_for(400, review.findings[-1:])
+        review.aliasing, review.forwarded, made = aliasing, aliasing.request, aliasing.rules
+    if made or review.findings:
+        review.findings = aliases.as_done(review.findings, made, prefix)
+    return None
 
 
 def _detect(review: RequestReview, policy: Policy) -> list[Decided]:
@@ -96,6 +137,8 @@ def _thread_refusal(request: Request, policy: Policy) -> Refusal | None:
         return _no_thread(
             "[thread-needs-history] thread: The policy's rules on tools need the whole history."
         )
+    if request.continues_thread and policy.actions.get(wrong_argument_type.RULE) == "fix":
+        return _no_thread("[wrong-argument-type] thread: Parsing arguments needs the tools' schemas.")
     if not (request.continues_thread and request.history.results):
         return None
     declared = (
@@ -157,6 +200,8 @@ def _check_again(repaired: Request, policy: Policy, fixed: list[Found], crashed:
     for rule, action in policy.actions.items():
         if action == "observe" or rule.check is None or rule.kind not in (Kind.REPAIR, Kind.REFUSE):
             continue
+        if rule in aliases.RULES:
+            continue  # their repair comes last
         if rule.name not in crashed and any(True for _ in rule.check(context)):
             # The client must be told a place in its own request, not in ours.
             path = next(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
+from toolmend.engine.aliases.requests import reading_back
 from toolmend.engine.findings import Finding
 from toolmend.engine.gate.advice import check_reply
 from toolmend.engine.gate.gate import Gate
@@ -25,6 +26,7 @@ _MAX_HEAD_START = 1024
 class Results(Delivery):
     def __init__(self, route: Route, policy: Policy, expected: Expected, head: ReplyHead) -> None:
         super().__init__(route, policy, expected, head)
+        self._own_names = reading_back(policy, keys=True)
         self._rest = bytearray()
         self._head_start = HeadStart()
         self._lines = self._omitted = 0
@@ -52,7 +54,7 @@ class Results(Delivery):
         return self._head_start.rest_of(self._line(bytes(self._rest)))
 
     def _line(self, line: bytes) -> bytes:
-        gate = Gate(self.policy)
+        gate = Gate(self.policy, own_names=self._own_names)
         line, reply = gate_result(line, gate)
         gate.judge.observe(reply.calls)
         self._bill.add(reply.model, reply.usage)

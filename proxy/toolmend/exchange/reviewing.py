@@ -66,7 +66,8 @@ def review(
         checkpoint()
         facts.append(request_facts(record, reviewed, policy))
         if route.kind == "messages":
-            expected.asked = Asked.of(reviewed.forwarded)
+            expected.asked = Asked.of(reviewed.unaliased)
+            expected.own_names = reviewed.aliasing.own_names if reviewed.aliasing else None
             if any(condition.reads_called for condition in policy.conditions):
                 expected.called = called_in(reviewed.request)
 

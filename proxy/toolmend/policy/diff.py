@@ -56,7 +56,7 @@ def _edits(policy: Policy) -> dict[str, object]:
     edits: dict[str, object] = {
         f"the repair of {rule.name}": True
         for rule, action in policy.actions.items()
-        if action == "fix" and rule is not instruction_in_result.RULE
+        if action == "fix" and not rule.on_replies and rule is not instruction_in_result.RULE
     }
     moves = policy.actions.get(instruction_in_result.RULE) == "fix"
     edits["moved instructions"] = (moves, policy.proofs.sources if moves else ())

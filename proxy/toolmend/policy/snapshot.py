@@ -74,7 +74,7 @@ class Policy:
             for rule in RULES.values()
             if (action := action_for(rule, self.mode, chosen)) != "off"
         }
-        self.reply_rules = [rule for rule in self.actions if rule.check_call]
+        self.reply_rules = [rule for rule in self.actions if rule.on_replies]
         self.off = [rule for rule in RULES.values() if rule not in self.actions]
 
         self.models = NameList(layer.models for layer in layers)

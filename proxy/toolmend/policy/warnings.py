@@ -38,7 +38,7 @@ def _server_tools(teams: list[Policy]) -> Iterator[str]:
 def _rules_on_replies(teams: list[Policy]) -> Iterator[str]:
     for team in teams:
         for rule, action in team.actions.items():
-            if action == "reject" and rule.check_call:
+            if action == "reject" and rule.on_replies:
                 yield (
                     f"The rule {rule.name} looks at replies, so it only reports. "
                     "To block a call, use `deny_calls`."

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from toolmend.instructions.proof import Proofs
+from toolmend.wire.asked import Asked
 from toolmend.wire.blocks import Block, Message
 from toolmend.wire.piece import Piece
-from toolmend.wire.reply import Call
+from toolmend.wire.reply import Call, Reply
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path
 from toolmend.wire.tokens import MAX_NAME, safe_name
@@ -128,7 +129,14 @@ class Rule(Entry):
     # For rules on replies: the problems with one call, and a `tool_use` block that shows one.
     check_call: Callable[[Call, Tools], Iterable[str]] | None = None
     example_call: Mapping[str, Any] | None = None
+    # For rules on a reply as a whole, and the `content` and `stop_reason` of one that shows the fault.
+    check_reply: Callable[[Reply, Asked], Iterable[Fault]] | None = None
+    example_reply: Mapping[str, Any] | None = None
     example_policy: Mapping[str, Any] | None = None
+
+    @property
+    def on_replies(self) -> bool:
+        return bool(self.check_call or self.check_reply)
 
 
 def on_tools(check: Callable[[Tools], Iterable[Fault]]) -> Check:

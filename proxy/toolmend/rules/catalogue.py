@@ -75,6 +75,7 @@ _MODULES = (
     "thinking.thinking_position",
     "tools.misplaced_parallel_flag",
     "tools.invalid_tool_name",
+    "tools.invalid_property_key",
     "tools.invalid_schema",
     "tools.invalid_input_example",
     "tools.strict_schema",
@@ -88,6 +89,10 @@ _MODULES = (
     "replies.wrong_argument_type",
     "replies.argument_outside_enum",
     "replies.invalid_argument",
+    "replies.markup_in_argument",
+    "replies.call_cut_at_max_tokens",
+    "replies.call_leaked_as_text",
+    "replies.empty_end_turn",
 )
 
 RULES: dict[str, Rule] = {

@@ -26,6 +26,27 @@ CONTROLS = (
         cure="Tell the model the limit in the tool's description.",
     ),
     Control(
+        name="blocked-call-restored",
+        summary="A call that an earlier reply had blocked was put back into the history.",
+        why="Under `on_deny: continue` the application got a call to `toolmend_blocked` in its place. The "
+        "API must see the call that it made, and the model reads the reason as its result.",
+        cure="None is needed. Keep the call in the history as it is.",
+    ),
+    Control(
+        name="blocked-call-answered",
+        summary="A call to `toolmend_blocked` has a result that is not an error.",
+        why="Only an error result gives way to the reason. This one is kept, so the model may believe that "
+        "the blocked call ran.",
+        cure="Answer a call to an unknown tool with `is_error: true`.",
+    ),
+    Control(
+        name="blocked-call-damaged",
+        summary="A call to `toolmend_blocked` cannot be put back.",
+        why="Its input is not as toolmend wrote it. It is forwarded as it is, so the model never reads the "
+        "reason.",
+        cure="Store a call's input whole, and send it back unchanged.",
+    ),
+    Control(
         name="denied-beta",
         summary="The policy does not allow a beta.",
         why="`betas` in the policy does not permit a beta that the request asks for.",

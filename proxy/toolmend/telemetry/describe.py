@@ -35,6 +35,11 @@ def _name(value: object) -> str | None:
     return safe_name(value) if isinstance(value, str) else None
 
 
+def _is_for_blocked_call(result: Block, request: Request) -> bool:
+    """No tool ran, so none failed."""
+    return bool(request.blocked_calls and result.call and result.call.path in request.blocked_calls)
+
+
 def _new_results(request: Request) -> list[Block]:
     """The results that no earlier request carried."""
     last = request.history.rounds[-1]
@@ -42,7 +47,11 @@ def _new_results(request: Request) -> list[Block]:
         return []  # the model has answered them: this resumes a paused turn
     newest = request.history.newest
     results = [*request.pairing.early.get(newest.number, ()), *newest.results]
-    return [result for result in results if result.standing is not Standing.REPEAT]
+    return [
+        result
+        for result in results
+        if result.standing is not Standing.REPEAT and not _is_for_blocked_call(result, request)
+    ]
 
 
 def _header(headers: Mapping[str, str], name: str) -> str | None:

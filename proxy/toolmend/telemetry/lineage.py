@@ -116,7 +116,7 @@ def read_reply(record: Record, marks: Fingerprint, reply: Reply) -> None:
     marks.calls = [fingerprint.call_digest(call.name, call.input) for call in reply.calls]
     if record.outcome != "ok":
         return
-    call = _unique(each.id for each in reply.calls if each.type == "tool_use" and not each.denied)
+    call = _unique(each.id for each in reply.calls if each.reached_client)
     if not record.turn and marks.thread != "continue":
         record.conversation = _conversation(record, marks, call)
     marks.link = (

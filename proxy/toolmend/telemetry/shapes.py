@@ -148,7 +148,7 @@ def _faulty(review: RequestReview) -> list[Finding]:
 
 def _compare(review: RequestReview, turns: set[int], near: set[int] | None) -> Picture:
     """`near` has the rounds that their blocks can have reached. None if the two sides number them apart."""
-    request, forwarded = review.request, review.forwarded
+    request, forwarded = review.request, review.unaliased
     if near is None:
         diff = BlockDiff(request.fields.messages, forwarded.fields.messages, aligned=False)
     else:

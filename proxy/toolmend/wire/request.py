@@ -18,7 +18,7 @@ from toolmend.wire.markers import Marker, read_markers
 from toolmend.wire.models import plain_name
 from toolmend.wire.pairing import Pairing
 from toolmend.wire.platforms import FIRST_PARTY, Envelope
-from toolmend.wire.splice import Node, encode
+from toolmend.wire.splice import Node, Path, encode
 from toolmend.wire.tools import Tools, read_tools
 from toolmend.wire.turns import History
 
@@ -117,6 +117,7 @@ class Request:
         self, body: bytes, *, counting: bool = False, envelope: Envelope = FIRST_PARTY, _ours: bool = False
     ) -> None:
         self.envelope = envelope
+        self.blocked_calls: frozenset[Path] = frozenset()  # the places of restored calls, which never ran
         self._derived: dict[object, object] = {}
         self.counting = counting  # sent to count_tokens
         with reading():

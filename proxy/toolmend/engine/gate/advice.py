@@ -13,6 +13,9 @@ from toolmend.wire.tools import Tools
 
 
 def check_reply(reply: Reply, asked: Asked, policy: Policy) -> Iterator[Finding]:
+    for rule in policy.reply_rules:
+        for fault in rule.check_reply(reply, asked) if rule.check_reply else ():
+            yield finding(rule, "observe", fault)
     if asked.tools and reply.calls:
         # What a cut-off call lacks is no fault of its schema.
         calls = [call for call in reply.calls if not (call.denied or reply.is_cut_off(call))]

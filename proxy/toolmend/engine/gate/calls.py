@@ -28,8 +28,10 @@ def _has_reserved_name(call: Call) -> bool:
 
 def called_in(request: Request) -> list[str]:
     """The names of the calls in the history, the API's own included, in order. A blocked one never ran."""
-    history = request.history
-    ran = [call for call in history.calls if call.name != BLOCKED_TOOL]
+    history, blocked = request.history, request.blocked_calls
+    ran = [
+        call for call in history.calls if call.name != BLOCKED_TOOL and not (blocked and call.path in blocked)
+    ]
     calls = sorted([*ran, *history.server_calls], key=lambda c: (c.message, c.index))
     return [name for call in calls for name in _as_called(call.name, call.toolset_name or call.server_name)]
 

@@ -16,7 +16,9 @@ _MAX_LENGTH = 200
 
 def check(context: Context) -> Iterator[Fault]:
     for call in context.request.history.calls:
-        if isinstance(call.name, str) and len(call.name) > _MAX_LENGTH:
+        too_long = isinstance(call.name, str) and len(call.name) > _MAX_LENGTH
+        # A call to a tool of that name gets the tool's alias instead.
+        if too_long and call.name not in context.request.offered_tools.by_name:
             yield Fault.at(
                 call, f"This call's name has {len(call.name)} characters; the limit is {_MAX_LENGTH}."
             )

@@ -84,9 +84,11 @@ def _places_in_breach(
 
 RULE = Rule(
     name="wrong-argument-type",
-    kind=Kind.ADVICE,
+    kind=Kind.OPTIONAL,
     summary="An argument in the reply has the wrong type.",
     why="Without strict mode the schema only guides Claude, which may send a number or a list as a string.",
+    repair="A string is parsed as JSON where the schema forbids a string and the parsed value fits. The "
+    "policy judges the call after that.",
     cure="Set `strict: true` on the tool, or show the types in `input_examples`.",
     example=ex.request(
         tools=[ex.tool(input_schema={"type": "object", "properties": {"days": {"type": "integer"}}})]

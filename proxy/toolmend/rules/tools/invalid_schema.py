@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from toolmend.rules.base import Fault, Kind, Reads, Rule, quoted
@@ -13,7 +12,6 @@ from toolmend.rules.helpers.schemas import (
     advice_on_tools,
     custom_tools,
     is_pointer,
-    mapping,
     plain_path,
     positions,
     resolve,
@@ -21,8 +19,6 @@ from toolmend.rules.helpers.schemas import (
 from toolmend.rules.tools import missing_schema_type, root_union
 from toolmend.wire.splice import Path
 from toolmend.wire.tools import Tool, Tools
-
-_PROPERTY_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
 def _problems(tool: Tool, schema: Schema) -> Iterator[tuple[Path, str]]:
@@ -37,10 +33,6 @@ def _problems(tool: Tool, schema: Schema) -> Iterator[tuple[Path, str]]:
     for keyword in COMBINATORS:
         if keyword in current and not root_union.problem(schema):
             yield (*root, keyword), f"has `{keyword}` at its top level, where the API does not take it"
-    for name in mapping(schema.get("properties")):
-        if not _PROPERTY_NAME.fullmatch(name):
-            allowed = "1 to 64 letters, digits, `_`, `.` and `-`"
-            yield (*root, "properties"), f"has the property {quoted(name)}, but a name must be {allowed}"
 
 
 def _dangling_references(tool: Tool, schema: Schema) -> Iterator[tuple[Path, str]]:
@@ -75,7 +67,6 @@ RULE = Rule(
     cure='Give a draft 2020-12 schema with `"type": "object"` at its top, and any union under a property.',
     api_errors=(
         "JSON schema is invalid",
-        "Property keys should match pattern",
         "input_schema: Field required",
         "input_schema.type: ",
     ),
