@@ -8,12 +8,13 @@ import msgspec
 
 from toolmend.policy.schema import Done
 from toolmend.rules.base import Fault, Rule
-from toolmend.rules.catalogue import RULES
+from toolmend.rules.catalogue import CATALOGUE, RULES
 from toolmend.wire.errors import Refusal
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path, dotted
 
 _SHOWN_IN_REFUSAL = 3
+_RANKS = {name: rank for rank, name in enumerate(CATALOGUE)}
 
 
 class Finding(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -31,6 +32,13 @@ class Finding(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def path(self) -> str:
         return dotted(self.place)
+
+    @property
+    def message_index(self) -> int | None:
+        match self.place:
+            case ("messages", int(index), *_) | ("requests", _, "params", "messages", int(index), *_):
+                return index
+        return None
 
     @property
     def message(self) -> str:
@@ -70,6 +78,11 @@ def finding(rule: Rule, action: Done, fault: Fault, prefix: Path = ()) -> Findin
     return Finding(
         rule.name, action, (*prefix, *fault.path), fault.problem, fault.digest, doubtful=fault.doubtful
     )
+
+
+def in_order(findings: list[Finding]) -> list[Finding]:
+    """By name as the catalogue has them, and then by message. So it is the same however they were found."""
+    return sorted(findings, key=lambda each: (_RANKS[each.rule], each.message_index or 0))
 
 
 def withdrawn(findings: list[Finding]) -> list[Finding]:

@@ -30,6 +30,7 @@ _NOT_IN_IDS = re.compile(r"[^a-zA-Z0-9_-]")
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 # Fields that we fill in after decoding get JSON names that no client can guess and so set.
 _OURS = secrets.token_hex(8)
+GAP_KEY = f"{_OURS}opens_gap"
 
 
 def _ours(name: str, default: Any) -> Any:
@@ -134,6 +135,7 @@ class Message(msgspec.Struct, eq=False, gc=False):
     # "user", "assistant" or "system"; "" for a message that takes no part in pairing.
     side: str = _ours("side", "")
     partial: bool = _ours("partial", False)
+    opens_gap: bool = field(name=GAP_KEY, default=False)
 
     @property
     def path(self) -> Path:

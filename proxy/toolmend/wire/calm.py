@@ -10,6 +10,8 @@ _IN_ITS_ROUND = (Standing.DUE, Standing.REPEAT)
 
 def is_calm(current: Round) -> bool:
     """Whether the round stands by itself: a turn that says something, and an answer to just that turn."""
+    if current.gap:
+        return True  # it is calm at both ends
     answer = current.user_turn
     if not (answer and answer[0].side == "user" and all(message.blocks for message in answer)):
         return False

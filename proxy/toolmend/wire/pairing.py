@@ -60,8 +60,10 @@ class Pairing:
         self._open_on_server: dict[str, Block] = {}
         self._last_thought = {block.round: (block.message, block.index) for block in history.thinking}
         unusual = {block.round for block in (*history.server_calls, *history.others)}
-        for current in history.rounds:
-            if self._waiting or current.number in unusual or not self._pair_regular(current):
+        for current in dict.fromkeys(history.rounds):
+            if current.gap:
+                self._earlier.update(current.gap.calls)
+            elif self._waiting or current.number in unusual or not self._pair_regular(current):
                 self.irregular.append(current)
                 self._pair(current)
 

@@ -23,7 +23,7 @@ _BEFORE_ITEM = re.compile(rb"\s*[\[,](\s*)")
 _CLOSING = re.compile(rb"\s*[}\]]\s*")
 
 # Where a child's key and white space begin, where its value begins, and where it ends.
-_Span: TypeAlias = tuple[int, int, int]
+Span: TypeAlias = tuple[int, int, int]
 
 
 def dotted(path: Iterable[Key]) -> str:
@@ -57,7 +57,7 @@ class Node:
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
         self._values: dict[Any, msgspec.Raw] | None = None
-        self._spans: dict[Key, _Span] | None = None
+        self._spans: dict[Key, Span] | None = None
         self._children: dict[Key, Node] = {}
 
     def __getitem__(self, key: Key) -> Node:
@@ -85,6 +85,18 @@ class Node:
 
     def offset(self, path: Path) -> int:
         return self._place()[path[0]][1] + self[path[0]].offset(path[1:]) if path else 0
+
+    def spans(self) -> Mapping[Key, Span]:
+        return self._place()
+
+    def is_tidy(self) -> bool:
+        """Whether an edit of one child leaves every byte around it. Ask before an edit."""
+        if self.raw[:1].isspace() or self.repeats_a_key():
+            return False
+        if self._opening() == b"[" and self._is_compact():
+            return True
+        ends = [end for _, _, end in self._place().values()]
+        return all(self.raw.startswith(b",", end) for end in ends[:-1])
 
     def patch(self, edits: Mapping[Path, Edit]) -> bytes:
         """This value with the edits made. Setting a key that an object lacks appends it."""
@@ -128,7 +140,7 @@ class Node:
                 self._values = _OBJECT.decode(self.raw) if opening == b"{" else {}
         return self._values
 
-    def _place(self) -> dict[Key, _Span]:
+    def _place(self) -> dict[Key, Span]:
         if self._spans is None:
             values = self._split()
             self._spans = self._place_items(values) if 0 in values else self._place_members(values)
@@ -138,10 +150,15 @@ class Node:
                 self._spans = self._place_members(values)
         return self._spans
 
-    def _place_items(self, items: dict[Key, msgspec.Raw]) -> dict[Key, _Span]:
-        spans: dict[Key, _Span] = {}
+    def _is_compact(self) -> bool:
+        """For an array: whether nothing but commas lies between its items."""
+        items = self._split()
+        return sum(map(len, items.values())) + len(items) + 1 == len(self.raw)
+
+    def _place_items(self, items: dict[Key, msgspec.Raw]) -> dict[Key, Span]:
+        spans: dict[Key, Span] = {}
         raw, end = self.raw, 0
-        compact = sum(map(len, items.values())) + len(items) + 1 == len(raw)
+        compact = self._is_compact()
         for index, item in items.items():
             match = None if compact else _BEFORE_ITEM.match(raw, end)
             lead, start = match.span(1) if match else (end + 1, end + 1)
@@ -149,9 +166,9 @@ class Node:
             spans[index] = (lead, start, end)
         return spans
 
-    def _place_members(self, members: dict[Key, msgspec.Raw]) -> dict[Key, _Span]:
+    def _place_members(self, members: dict[Key, msgspec.Raw]) -> dict[Key, Span]:
         """Empty if the members do not account for all the bytes."""
-        spans: dict[Key, _Span] = {}
+        spans: dict[Key, Span] = {}
         raw, end = self.raw, 0
         for key, value in members.items():
             match = _BEFORE_MEMBER.match(raw, end)

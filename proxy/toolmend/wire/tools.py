@@ -10,9 +10,12 @@ import msgspec
 from blake3 import blake3
 from cachetools import LRUCache, cached
 
+from toolmend.wire.pace import pace
+
 T = TypeVar("T")
 
 _CACHED_BYTES = 8 * 1024 * 1024
+_DEARER_THAN_MESSAGES = 16  # each schema is walked by many rules, and its patterns are compiled
 _DEFINITIONS = msgspec.json.Decoder(list[dict[str, Any]] | None)
 
 
@@ -56,6 +59,7 @@ class Tools:
     lock=threading.Lock(),
 )
 def _read(raw: bytes, digest: str) -> Tools:
+    pace(len(raw) * _DEARER_THAN_MESSAGES)
     return Tools(raw, digest)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+from itertools import groupby, islice
 
 import msgspec
 
 from toolmend.wire.blocks import SERVER_CALLS, THINKING, Block, Message, id_text, read_content
+from toolmend.wire.gaps import Gap
 
 _QUOTE = ord('"')
 # The block that only the other side may send.
@@ -28,6 +29,7 @@ class Round(msgspec.Struct, eq=False, gc=False):
     programmatic: bool = False  # running code made one of the calls
     # How many of `user_turn` were stored inside the assistant's turn, between a server call and its result.
     interruptions: int = 0
+    gap: Gap | None = None  # one empty round stands at the place of each that a gap leaves out
 
     @property
     def answered(self) -> bool:
@@ -55,7 +57,7 @@ class Round(msgspec.Struct, eq=False, gc=False):
 class History:
     """The rounds, and the blocks listed by kind so that no rule has to walk them all."""
 
-    def __init__(self, messages: list[Message]) -> None:
+    def __init__(self, messages: list[Message], gaps: tuple[Gap, ...] = ()) -> None:
         self.rounds = [Round(0)]
         self.calls: list[Block] = []
         self.results: list[Block] = []
@@ -68,7 +70,8 @@ class History:
         self.partial: list[Message] = []  # the runs of messages that hold the other side's blocks
         self.interruptions: list[Message] = []  # the messages between a server call and its result
         self._open: set[str] = set()  # the last round's server calls that have no result yet
-        self._read(messages)
+        self.gaps: list[tuple[int, Gap]] = []  # with the index of their first message
+        self._read(messages, gaps)
 
     @property
     def newest(self) -> Round:
@@ -76,9 +79,20 @@ class History:
         last = self.rounds[-1]
         return last if last.user_turn or not last.number else self.rounds[-2]
 
-    def _read(self, messages: list[Message]) -> None:
-        for index, message in enumerate(messages):
+    def _pass_over(self, gap: Gap, placeholder: Message) -> None:
+        self.gaps.append((placeholder.index, gap))
+        last = len(self.rounds) + gap.rounds - 1
+        self.rounds += [Round(last, user_turn=[placeholder], gap=gap)] * gap.rounds
+
+    def _read(self, messages: list[Message], gaps: tuple[Gap, ...]) -> None:
+        numbered = enumerate(messages)
+        for index, message in numbered:
             message.index = index
+            if message.opens_gap:
+                gap = gaps[len(self.gaps)]
+                self._pass_over(gap, message)
+                list(islice(numbered, gap.messages - 1))
+                continue
             role, content = message.role, message.content
             foreign = _FOREIGN.get(role)
             mixed = False

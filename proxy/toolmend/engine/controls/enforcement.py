@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from toolmend.engine.controls.denials import deny_batch_history, deny_body_betas
 from toolmend.engine.controls.secrets import find_secrets
 from toolmend.engine.findings import Finding, Review
 from toolmend.policy.snapshot import Policy
+from toolmend.wire.pace import pace
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
 
@@ -41,6 +43,7 @@ class Enforcement:
 
     def __init__(self, request: Request, policy: Policy, prefix: Path, crashes: list[str]) -> None:
         self._request, self._policy, self._prefix, self._crashes = request, policy, prefix, crashes
+        self.found_late = False  # something that only a repair brought to light
         controls = _controls(policy, in_batch=bool(prefix))
         self._reviews = {control: self._run(control, request) for control in controls}
         self.findings = [self._as_done(each) for review in self._reviews.values() for each in review.findings]
@@ -57,7 +60,9 @@ class Enforcement:
             outdated = request is not self._request and (review.changed or repaired is not self._request)
             if outdated:
                 seen = {each.action for each in review.findings}
+                earlier = Counter(each.problem for each in review.findings)
                 review = self._run(control, request)
+                self.found_late |= not Counter(each.problem for each in review.findings) <= earlier
                 self.findings += [
                     self._as_done(msgspec.structs.replace(each, place=("messages",)))
                     for each in review.findings
@@ -68,6 +73,7 @@ class Enforcement:
         return request
 
     def _run(self, control: _Control, request: Request) -> Review:
+        pace()
         try:
             return control.review(request, self._policy)
         except Exception as error:

@@ -20,6 +20,7 @@ from toolmend.rules.pairing import (
     reused_id,
 )
 from toolmend.wire.blocks import STRING_CONTENT, Block, Message, id_text
+from toolmend.wire.pace import pace
 from toolmend.wire.piece import Piece
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Node, Path
@@ -79,6 +80,7 @@ class Plan:
 
     def piece(self, block: Block, node: Node | None = None) -> Piece:
         """The block with its new id, and with the fixes that its rules make themselves."""
+        pace()
         if node is None:
             node = self.request.node.at(block.path)
             if block.index == STRING_CONTENT:
