@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from toolmend.cli import diagnostics
+from toolmend.cli.declarations import WARNING, Declaration, declarations
 from toolmend.cli.saved.files import read_saved
 from toolmend.cli.saved.found import Saved, Unusable
 from toolmend.engine.body import review_body
@@ -70,10 +71,13 @@ class _Checker:
         findings = sorted(review.findings, key=lambda finding: not diagnostics.is_error(finding))
         for number, finding in enumerate(findings):
             self._counts["error" if diagnostics.is_error(finding) else "advice"] += 1
+            request = requests.get(id(finding))
+            path = finding.place[3:] if saved.kind == "batch" else finding.place
+            declared = declarations(finding, path, request, self._policy.proofs) if request else []
             if self._as_json:
-                self._report["findings"].append(_as_json(finding, file, saved.line))
+                self._report["findings"].append(_as_json(finding, file, saved.line, declared))
             elif number < _SHOWN_PER_REQUEST:
-                self._say(_as_text(finding, requests.get(id(finding)), file, saved))
+                self._say(_as_text(finding, request, file, saved, declared))
         if len(findings) > _SHOWN_PER_REQUEST and not self._as_json:
             self._say(
                 f"{len(findings) - _SHOWN_PER_REQUEST:,} more in this request; --format json lists all.\n"
@@ -118,7 +122,8 @@ class _Checker:
         return 2 if self._report["unreadable"] else int(bool(counts["error"] or counts["refused"]))
 
 
-def _as_json(finding: Finding, file: str, line: int) -> dict[str, Any]:
+def _as_json(finding: Finding, file: str, line: int, declared: list[Declaration]) -> dict[str, Any]:
+    instructions = {"instructions": [each._asdict() for each in declared], "warning": WARNING}
     return {
         "file": file,
         "line": line,
@@ -127,20 +132,25 @@ def _as_json(finding: Finding, file: str, line: int) -> dict[str, Any]:
         "level": "error" if diagnostics.is_error(finding) else "advice",
         "path": finding.path,
         "message": finding.message,
+        **(instructions if declared else {}),
     }
 
 
-def _as_text(finding: Finding, request: Request | None, file: str, saved: Saved) -> str:
+def _as_text(
+    finding: Finding, request: Request | None, file: str, saved: Saved, declared: list[Declaration]
+) -> str:
     path = finding.place
     if request is None:
-        return diagnostics.render(finding, f"{file}:{saved.line}", [])
+        return diagnostics.render(finding, f"{file}:{saved.line}", [], declared)
     if saved.kind == "batch":
-        return diagnostics.render(finding, f"{file}:{saved.line}", diagnostics.picture(request, path[3:]))
+        return diagnostics.render(
+            finding, f"{file}:{saved.line}", diagnostics.picture(request, path[3:]), declared
+        )
     if saved.message_lines:
         line = saved.line_of_message(int(path[1])) if path[0] == "messages" and path[1:] else saved.line
     else:
         line = saved.line + diagnostics.lines_before(request, path)
-    return diagnostics.render(finding, f"{file}:{line}", diagnostics.picture(request, path))
+    return diagnostics.render(finding, f"{file}:{line}", diagnostics.picture(request, path), declared)
 
 
 def _with_progress(items: Iterator[Saved | Unusable], data: bytes, name: str) -> Iterator[Saved | Unusable]:

@@ -7,6 +7,7 @@ import textwrap
 
 import click
 
+from toolmend.cli.declarations import NO_ENTRY, WARNING, Declaration, as_yaml, in_quotes
 from toolmend.engine.findings import Finding
 from toolmend.rules.base import Kind, quoted
 from toolmend.rules.catalogue import RULES
@@ -85,12 +86,22 @@ def _note(label: str, text: str) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent=f"      = {label}: ", subsequent_indent=" " * 8)
 
 
-def render(finding: Finding, place: str, turn: list[str]) -> str:
+def _declaring(found: list[Declaration]) -> list[str]:
+    """An entry is not wrapped, so that it can be copied."""
+    lines = []
+    for sentence, entry in found:
+        lines.append(f"      = text: {in_quotes(sentence)}")
+        lines.append(f"      = policy: {as_yaml(entry)}" if entry else _note("policy", NO_ENTRY))
+    return [*lines, _note("warning", WARNING)] if found else []
+
+
+def render(finding: Finding, place: str, turn: list[str], declarations: list[Declaration]) -> str:
     level, colour = ("error", "red") if is_error(finding) else ("advice", "yellow")
     heading = click.style(f"{level}[{finding.rule}]", fg=colour, bold=True)
     lines = [f"{heading}: {finding.problem}", f"    --> {place}: {finding.path}", *turn]
     rule = RULES.get(finding.rule)
     done = {"fix": rule.repair if rule else "Edits the request.", "reject": "Refuses the request."}
     lines += [_note("why", rule.why), _note("cure", rule.cure)] if rule else []
+    lines += _declaring(declarations)
     lines += [_note("proxy", done[finding.action])] if finding.action in done else []
     return "\n".join(lines) + "\n"
