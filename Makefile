@@ -53,7 +53,7 @@ package-check: .venv/dev.stamp
 	$(BIN)/pytest -n auto --dist loadgroup tests/deploy/check_package.py $(ARGS)
 
 # Linux only: the clients run in a network namespace that has nothing but loopback.
-clients: .venv/dev.stamp $(TOOLS)/clients/npm.stamp $(TOOLS)/clients/pip.stamp
+clients: .venv/dev.stamp $(TOOLS)/clients/npm.stamp $(TOOLS)/clients/pip.stamp $(TOOLS)/java/bin/java
 	unshare --map-root-user --net sh -c \
 		'ip link set lo up && exec env -i $(BIN)/pytest -v tests/clients/check_*.py "$$@"' - $(ARGS)
 
@@ -89,6 +89,11 @@ $(TOOLS)/node/bin/node:
 	if node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; \
 	then mkdir -p $(@D) && ln -s "$$(node -p process.execPath)" $@; \
 	else micromamba create -y -q -p $(TOOLS)/node -c conda-forge nodejs=22; fi
+
+# This machine's JDK, or else conda-forge's.
+$(TOOLS)/java/bin/java:
+	if command -v javac >/dev/null; then mkdir -p $(@D) && ln -s "$$(command -v java)" $@; \
+	else micromamba create -y -q -p $(TOOLS)/java -c conda-forge openjdk; fi
 
 $(TOOLS)/clients/npm.stamp: tests/clients/package.json | $(TOOLS)/node/bin/node
 	mkdir -p $(@D) && cp $< $(@D)

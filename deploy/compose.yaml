@@ -38,6 +38,9 @@ services:
   nginx:
     image: nginx:1.28-alpine
     restart: unless-stopped
+    # On this signal nginx lets open streams finish. It is stopped before the replicas, so it needs their time.
+    stop_signal: SIGQUIT
+    stop_grace_period: 630s
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["./nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
     depends_on:

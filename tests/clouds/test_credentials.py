@@ -4,9 +4,10 @@ import pytest
 
 from tests.support.clouds import CLOUD_TOKEN, TEAM_KEY, TEAM_POLICY
 from tests.support.in_process import UPSTREAM, InProcess
-from tests.support.policies import turn
+from tests.support.policies import policy, turn
 from tests.support.upstream import message
 from toolmend.policy.loading import parse_policy
+from toolmend.policy.warnings import warnings
 
 BEDROCK = "/model/anthropic.claude-opus-5/invoke"
 VERTEX = "/v1/projects/p/locations/l/publishers/anthropic/models/claude-opus-5:rawPredict"
@@ -77,3 +78,17 @@ def test_a_missing_setting_is_named(capfd, monkeypatch, path, variable):
         proxy.routes.post().respond(json=message())
         reply = proxy.send(path, headers={"x-api-key": TEAM_KEY}, json=BODY)
     assert reply.status_code == 502 and variable in reply.text and not proxy.routes.calls
+
+
+def test_a_bedrock_key_does_not_stray_to_the_main_upstream(capfd):
+    with InProcess(capfd, bedrock_upstream=UPSTREAM) as proxy:
+        reply = proxy.send("/inference-profiles", "GET", {"authorization": f"Bearer {CLOUD_TOKEN}"})
+    assert reply.status_code == 404 and not proxy.routes.calls
+
+
+@pytest.mark.parametrize(
+    "route", ["/model", "/model/*/converse", "/v1/projects", "/*", "/v1/files", "/v1/models"]
+)
+def test_policy_check_says_that_opening_other_formats_skips_the_policy(route):
+    said = " ".join(warnings(policy(models={"deny": ["claude-fable-*"]}, routes={"open": [route]})))
+    assert ("skips the policy" in said) == (route not in ("/v1/files", "/v1/models"))

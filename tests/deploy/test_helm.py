@@ -8,13 +8,15 @@ import yaml
 
 from tests.support.services import program
 from toolmend.cli import serve
+from toolmend.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "helm" / "toolmend"
-OPTIONAL = ("autoscaling", "networkPolicy", "serviceMonitor", "ingress")
+OPTIONAL = ("autoscaling", "networkPolicy", "serviceMonitor", "ingress", "httpRoute")
 EVERYTHING = [
     *(f"--set={part}.enabled=true" for part in OPTIONAL),
     "--set=ingress.host=claude.example,ingress.tlsSecret=tls,existingSecret=mine,auditRequired=true",
+    "--set=httpRoute.parentRefs[0].name=internal,httpRoute.hostnames[0]=claude.example",
     "--set=serviceMonitor.labels.release=watcher,extraEnv[0].name=TOOLMEND_CA_FILE,extraEnv[0].value=/ca",
 ]
 
@@ -103,6 +105,15 @@ def test_the_ingress_does_not_buffer_and_leads_to_the_api_alone(full):
     [path] = full["Ingress"]["spec"]["rules"][0]["http"]["paths"]
     assert path["backend"]["service"]["name"] == full["Service"]["metadata"]["name"]
     assert [port["targetPort"] for port in full["Service"]["spec"]["ports"]] == ["api"]
+
+
+def test_the_gateway_route_leads_to_the_api_alone_and_outwaits_the_proxy(full):
+    route, [port] = full["HTTPRoute"]["spec"], full["Service"]["spec"]["ports"]
+    [rule] = route["rules"]
+    assert (route["parentRefs"], route["hostnames"]) == ([{"name": "internal"}], ["claude.example"])
+    assert rule["backendRefs"] == [{"name": full["Service"]["metadata"]["name"], "port": port["port"]}]
+    assert int(rule["timeouts"]["request"].removesuffix("s")) > Settings().reply_timeout
+    assert "parentRefs" in helm("template", CHART, "--set=httpRoute.enabled=true").stderr
 
 
 def test_an_empty_list_of_peers_admits_nobody():

@@ -8,6 +8,8 @@ image:
 replicas: 2
 upstream: https://api.anthropic.com
 auditRequired: false
+# Keep it above your load balancer's idle timeout. Google's needs 620.
+keepAliveSeconds: 75
 
 # The name of a Secret of yours. Each of its keys becomes an environment variable, and all are optional:
 #   TOOLMEND_AUDIT              a postgresql:// URL. Without it, a pod's records end with the pod.
@@ -68,7 +70,15 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
-# For the API port only.
+# A Gateway API route, for the API port only.
+httpRoute:
+  enabled: false
+  parentRefs: []  # your Gateway, as in [{name: internal, namespace: gateways}]
+  hostnames: []
+  # For a whole exchange. Some gateways would otherwise cut a stream after 15 or 30 seconds.
+  timeout: 3660s
+
+# The same as an Ingress, for clusters that have no Gateway. ingress-nginx itself is retired.
 ingress:
   enabled: false
   className: nginx

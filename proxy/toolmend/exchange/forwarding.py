@@ -20,6 +20,8 @@ from toolmend.wire.errors import Refusal
 
 _NOT_FOR_CLOUDS = ("sk-ant-", "tmk_")  # first-party keys, and ours
 _OF_A_SIGNATURE = ("x-amz-date", "x-amz-content-sha256", "x-amz-region-set", "x-amz-security-token")
+# Claude Code asks for this and does without it. Its Bedrock credentials must not go to the main upstream.
+_BEDROCK_CONTROL = "/inference-profiles"
 _PROJECT = re.compile(r"^((?:/v1\w*)?/projects/)[^/%;\\]+(?=/locations/)")
 
 
@@ -52,6 +54,8 @@ class Forwarder:
                 for each in headers.items()
                 if each[0] not in copies or each[0].lower() in CREDENTIAL_HEADERS
             )
+        if "bedrock" in self.clouds and route.path.startswith(_BEDROCK_CONTROL):
+            raise Refusal(404, "Only Bedrock's model routes are served here.")
         if cloud is None:
             return Destination(self.main, self._for_main(headers, caller, policy))
         authorization = headers.get("authorization", "")

@@ -10,6 +10,9 @@ from toolmend.policy.team_warnings import team_warnings
 from toolmend.rules.base import quoted
 from toolmend.wire.server_tools import RESULT_TYPES
 
+_CLOUD_ROUTE = re.compile(
+    r"^[/*]*$|^/*model\b|converse|projects|publishers|predict|^/*v1\w*[/*]*$", re.IGNORECASE
+)
 _PERMISSION_RULE = re.compile(r"[\w*-]+\(.*")  # as in Claude Code's settings
 # A tool's name has letters, digits, `_` and `-`. A toolset's member has a dot too, and a glob `*?[]!`.
 _FOREIGN = re.compile(r"[^\w.*?\[\]!-]|^!|^\.\*|\.\*.*\.\*")
@@ -22,6 +25,7 @@ def warnings(policy: Policy) -> list[str]:
         *_rules_on_replies(teams),
         *_names_of_no_tool(teams),
         *_nothing_to_continue(teams),
+        *_other_formats(teams),
         *team_warnings(policy),
     ]
     return list(dict.fromkeys(found))
@@ -33,6 +37,16 @@ def _server_tools(teams: list[Policy]) -> Iterator[str]:
             team.tools.permits(name) and rule.tools.cover(name) for team in teams for rule in team.conditions
         ):
             yield f"A glob in deny_calls covers the server tool {name}, which only `tools.deny` can stop."
+
+
+def _other_formats(teams: list[Policy]) -> Iterator[str]:
+    opened = teams[0].file.routes.open or ()  # a team can open no more than the organisation
+    if any(team.denies for team in teams):
+        for glob in filter(_CLOUD_ROUTE.search, opened):
+            yield (
+                f"Warning: opening {quoted(glob)} skips the policy for Converse and other vendors' models, "
+                "which are relayed unread. Claude by InvokeModel or `rawPredict` needs no opening."
+            )
 
 
 def _rules_on_replies(teams: list[Policy]) -> Iterator[str]:

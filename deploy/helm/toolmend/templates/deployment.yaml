@@ -44,6 +44,7 @@ spec:
             - {name: TOOLMEND_DRAIN_DELAY, value: {{ .Values.drain.delaySeconds | quote }}}
             - {name: TOOLMEND_GRACE_PERIOD, value: {{ .Values.drain.graceSeconds | quote }}}
             - {name: TOOLMEND_MAX_IN_FLIGHT_MB, value: {{ .Values.maxInFlightMb | quote }}}
+            - {name: TOOLMEND_KEEP_ALIVE, value: {{ .Values.keepAliveSeconds | quote }}}
             {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with .Values.existingSecret }}
           envFrom:
