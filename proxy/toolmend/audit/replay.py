@@ -12,21 +12,35 @@ from cachetools import LRUCache
 
 from toolmend.audit.content import Content, read_content
 from toolmend.audit.search import Stored
+from toolmend.engine import restoring
 from toolmend.engine.body import BodyKind, review_body
 from toolmend.engine.findings import Finding
-from toolmend.engine.gate.calls import called_in, judge_calls
+from toolmend.engine.gate.calls import called_in
+from toolmend.engine.gate.rehearsal import rehearse
 from toolmend.engine.review import RequestReview
 from toolmend.instructions.proof import SIGNED_HINT
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.catalogue import RULES
+from toolmend.rules.replies import wrong_argument_type
 from toolmend.telemetry.record import Record, RecordedFinding
 from toolmend.wire.blocks import NULL
-from toolmend.wire.reply import Call
+from toolmend.wire.reply import CUT_SHORT, Call, Reply
+from toolmend.wire.request import Request
+from toolmend.wire.splice import dotted
 
 _EXAMPLES = 3
 _REMEMBERED_CONVERSATIONS = 10_000
 # These depend on the route, the headers or the hour, or on bytes that were replaced before storage.
-_NOT_REPLAYED = ("denied-route", "closed-route", "denied-beta", "limit", "secret", "lone-surrogate")
+_NOT_REPLAYED = (
+    "denied-route",
+    "closed-route",
+    "denied-beta",
+    "limit",
+    "secret",
+    "lone-surrogate",
+    restoring.RESTORED,
+    restoring.ANSWERED,
+)
 _IN_BATCH = re.compile(r"^requests\.\d+\.params\.")
 
 
@@ -62,7 +76,7 @@ class Replay:
     def saved(self, where: str, body: bytes, kind: BodyKind, team: str | None) -> None:
         """Raises `Unreadable`, or `Refusal` past a limit."""
         findings, _ = self._review([body], kind, self._policy.for_team(team))
-        self._note(where, findings, ())
+        self.counts["different"] += self._note(where, findings, ())
 
     def stored(self, stored: Stored) -> None:
         record, content = stored.record, read_content(stored.content)
@@ -78,18 +92,24 @@ class Replay:
             return
         kind: BodyKind = "count_tokens" if record.route == "count_tokens" else "messages"
         findings, parsed = self._review(bodies, kind, policy)
+        tools = None
         if parsed and not parsed[0].request.continues_thread:
-            called = called_in(parsed[0].request)
-        if not any(each.refusal for each in parsed):
-            on_calls = judge_calls(_calls(record, content), policy, called)
-            self.counts["denied_calls"] += sum(each.action == "reject" for each in on_calls)
-            findings += on_calls
+            called, tools = _called_in(parsed[0].request, record), parsed[0].unaliased.offered_tools
+        calls = [] if any(each.refusal for each in parsed) else _calls(record, content)
+        findings += rehearse(calls, policy, called, tools)
+        self.counts["denied_calls"] += sum(call.denied for call in calls)
+        self.counts["continued_calls"] += sum(call.continued for call in calls)
+        pairs = zip(calls, record.tool_calls, strict=False)
+        ends_otherwise = any(
+            now.denied and then.denied and now.continued != then.continued for now, then in pairs
+        )
         before = [
             each
             for each in record.findings
-            if each.rule not in _NOT_REPLAYED and (bodies or each.path.startswith("reply"))
+            if each.rule not in _NOT_REPLAYED and (bodies or _is_on_stored_arguments(each))
         ]
-        self._note(record.request_id, findings, before, by_place=not record.findings_omitted)
+        differs = self._note(record.request_id, findings, before, by_place=not record.findings_omitted)
+        self.counts["different"] += differs or ends_otherwise
 
     def _review(
         self, bodies: list[bytes], kind: BodyKind, policy: Policy
@@ -114,8 +134,8 @@ class Replay:
         before: Iterable[RecordedFinding],
         *,
         by_place: bool = True,
-    ) -> None:
-        """Places matter: to deny one tool instead of another is a change, though the rule is the same."""
+    ) -> bool:
+        """Whether it goes differently. Places matter, since one rule can deny another tool."""
         now, then = _acted(map(RecordedFinding.of, findings), by_place), _acted(before, by_place)
         for key in then | now:
             new = [Example(where, each, False) for at, each in now[key].items() if at not in then[key]]
@@ -125,7 +145,7 @@ class Replay:
             effect.new += bool(new)
             effect.lifted += bool(lifted)
             effect.examples = [*effect.examples, *new[:1], *lifted[:1]][:_EXAMPLES]
-        self.counts["different"] += _deeds(now) != _deeds(then)
+        return _deeds(now) != _deeds(then)
 
 
 def _deeds(acted: dict[Cause, dict[str, RecordedFinding]]) -> set[tuple[str, str, str]]:
@@ -143,15 +163,34 @@ def _acted(findings: Iterable[RecordedFinding], by_place: bool) -> dict[Cause, d
     return acted
 
 
+def _is_on_stored_arguments(found: RecordedFinding) -> bool:
+    """They are stored as mended, and without the schemas by which that was done."""
+    return found.path.startswith("reply") and found.rule != wrong_argument_type.RULE.name
+
+
+def _called_in(request: Request, record: Record) -> list[str]:
+    """A body is stored with its blocked calls restored, so only the record says which they were."""
+    restored = {each.path for each in record.findings if each.rule == restoring.RESTORED}
+    request.blocked_calls = frozenset(
+        call.path for call in request.history.calls if dotted(call.path) in restored
+    )
+    return called_in(request)
+
+
 def _calls(record: Record, content: Content) -> list[Call]:
-    return [
+    as_given = {(call.index, call.id): call.input for call in Reply.of(bytes(content.reply)).calls}
+    calls = [
         Call(
             call.index,
             "server_tool_use" if call.server else "tool_use",
             call.id,
             call.name,
             call.toolset,
-            bytes(arguments),
+            as_given.get((call.index, call.id), bytes(arguments)),
+            programmatic=call.programmatic,
         )
         for call, arguments in zip(record.tool_calls, content.arguments, strict=False)
     ]
+    if calls and record.stop_reason in CUT_SHORT:
+        calls[-1].whole = False
+    return calls

@@ -99,6 +99,10 @@ def diff(old: Path, new: Path) -> None:
     """Show what changes, and what that costs live conversations."""
     before, after = load_policy(old), load_policy(new)
     _say("\n".join(changed_settings(before, after)) or "No setting differs.")
+    if {team.on_deny for team in before.for_every_team()} != {
+        team.on_deny for team in after.for_every_team()
+    }:
+        _say("\n`on_deny` applies to new replies only. Calls that were blocked before are always restored.")
     altered = changed_history(before, after)
     if not altered:
         _say("\nSafe for live conversations: what is forwarded stays the same.")

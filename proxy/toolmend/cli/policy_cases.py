@@ -8,7 +8,7 @@ from multidict import CIMultiDict
 
 from toolmend.engine.body import kind_of, review_body
 from toolmend.engine.findings import Finding
-from toolmend.engine.gate.calls import judge_calls
+from toolmend.engine.gate.rehearsal import rehearse
 from toolmend.exchange.access import check_access
 from toolmend.exchange.identity import Caller
 from toolmend.exchange.routes import read_route
@@ -16,6 +16,7 @@ from toolmend.policy.schema import Section
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.reply import Call
 from toolmend.wire.splice import encode
+from toolmend.wire.tools import Tools
 
 _PLAIN_REQUEST = {
     "model": "claude-opus-5-6",
@@ -29,11 +30,12 @@ class CaseCall(Section, frozen=True):
     input: dict[str, Any] | None = None
     toolset: str | None = None
     called: tuple[str, ...] = ()
+    programmatic: bool = False
 
 
 class Case(Section, frozen=True):
     name: str
-    expect: Literal["allow", "observe", "change", "deny"]
+    expect: Literal["allow", "observe", "change", "deny", "continue", "stop"]
     team: str | None = None
     user: str | None = None
     request: dict[str, Any] | None = None
@@ -45,6 +47,8 @@ class Case(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.request is None and not (self.call or self.route or self.betas):
             raise ValueError("give `request`, `call`, `route` or `betas`")
+        if self.expect in ("continue", "stop") and not self.call:
+            raise ValueError(f"only a `call` can expect `{self.expect}`")
 
 
 class Cases(Section, frozen=True):
@@ -55,23 +59,29 @@ class Cases(Section, frozen=True):
             raise ValueError("there are no cases")
 
 
-def _findings(case: Case, policy: Policy) -> tuple[list[Finding], bool]:
-    """With whether the request was refused, which it can be with no finding."""
+def _findings(case: Case, policy: Policy) -> tuple[list[Finding], bool, str | None]:
+    """With whether the request was refused, which it can be with no finding, and how its call was denied."""
     method, _, path = (case.route or "POST /v1/messages").rpartition(" ")
     headers = CIMultiDict({"anthropic-beta": ",".join(case.betas)})
     findings = list(
         check_access(read_route(method.upper() or "POST", path), headers, Caller(case.team), policy)
     )
-    refused = False
+    refused, on_deny = False, None
+    offered: list[Tools] = []
     if case.request is not None:
         body = encode(case.request if "requests" in case.request else _PLAIN_REQUEST | case.request)
-        review = review_body(body, policy, kind_of(body))
+        review = review_body(
+            body, policy, kind_of(body), lambda each: offered.append(each.unaliased.offered_tools)
+        )
         findings += review.findings
         refused = review.refusal is not None
     if call := case.call:
         made = Call(0, "tool_use", "toolu_1", call.name, call.toolset, encode(call.input or {}))
-        findings += judge_calls([made], policy, call.called)
-    return findings, refused
+        made.programmatic = call.programmatic
+        findings += rehearse([made], policy, call.called, offered[0] if offered else None)
+        if made.denied:
+            on_deny = "continue" if made.continued else "stop"
+    return findings, refused, on_deny
 
 
 def failure(case: Case, policy: Policy) -> str | None:
@@ -79,7 +89,7 @@ def failure(case: Case, policy: Policy) -> str | None:
     if case.team and case.team not in policy.file.teams:
         return f"the policy has no team `{case.team}`"
     try:
-        findings, refused = _findings(case, policy.for_team(case.team).for_user(case.user))
+        findings, refused, on_deny = _findings(case, policy.for_team(case.team).for_user(case.user))
     except ValueError as error:
         return f"its request cannot be read ({error})"
     actions = {each.action for each in findings}
@@ -87,6 +97,8 @@ def failure(case: Case, policy: Policy) -> str | None:
     # What is only observed is allowed too, so a case may expect either.
     if (outcome, case.expect) == ("allow", "observe") and "observe" in actions:
         outcome = "observe"
+    if on_deny and case.expect in ("continue", "stop"):
+        outcome = on_deny
     said = "".join(
         f"\n     [{each.name or each.rule}={each.action}] {each.path}: {each.problem}" for each in findings
     )

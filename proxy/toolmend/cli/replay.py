@@ -27,7 +27,16 @@ from toolmend.cli.saved.found import Saved
 from toolmend.policy.loading import PolicyError, load_policy
 from toolmend.wire.errors import Refusal, Unreadable
 
-_COUNTS = ("replayed", "different", "refused", "changed", "denied_calls", "skipped", "unreadable")
+_COUNTS = (
+    "replayed",
+    "different",
+    "refused",
+    "changed",
+    "denied_calls",
+    "continued_calls",
+    "skipped",
+    "unreadable",
+)
 
 
 def _unreadable(replay: Replay, where: str, cause: object) -> None:
@@ -88,6 +97,8 @@ def _print(replay: Replay, *, compared: bool) -> None:
         f"{counted(counts['replayed'], 'request')} replayed. This policy would refuse {counts['refused']:,}, "
         f"change {counts['changed']:,} and deny {counted(counts['denied_calls'], 'call')}."
     )
+    if counts["continued_calls"]:
+        say(f"After {counts['continued_calls']:,} of those the job would go on, by `on_deny: continue`.")
     if compared:
         say(f"{counts['different']:,} would go differently from how they went.")
     if counts["skipped"]:

@@ -167,6 +167,9 @@ def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | N
             invalid=f"reply.content.{call.index}" in faulted,
             bytes=len(call.input),
             index=call.index,
+            is_error=call.failed,
+            programmatic=call.programmatic,
+            continued=call.continued,
         )
         for call in reply.calls
     ]

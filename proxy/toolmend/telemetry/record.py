@@ -55,6 +55,8 @@ class ToolCall(msgspec.Struct, omit_defaults=True, gc=False):
     bytes: int = 0  # of its arguments
     index: int = 0  # in the reply's content
     is_error: bool = False  # the API ran it, and its result in the same reply is an error
+    programmatic: bool = False  # running code made it
+    continued: bool = False  # it was denied, and the client got a call to `toolmend_blocked` in its place
 
     @property
     def label(self) -> str:

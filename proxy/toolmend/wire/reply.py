@@ -25,9 +25,9 @@ from toolmend.wire.sse import MAX_EVENT_BYTES, Framer, read_frame
 
 CALLS = frozenset({"tool_use", *SERVER_CALLS})
 OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
-
 # After one of these, the reply's last block may be unfinished though it reads as whole.
-_CUT_SHORT = (*OUT_OF_ROOM, "refusal", "schema_enforcement_failed", "server_timeout")
+CUT_SHORT = (*OUT_OF_ROOM, "refusal", "schema_enforcement_failed", "server_timeout")
+
 _DELTA = b"event: content_block_delta\n"
 _OPENS_MARKUP = ord("<")
 # The fields of a block that deltas add to, beside those that every `Reply` reads.
@@ -45,7 +45,8 @@ class Call(msgspec.Struct, eq=False):
     denied: bool = False  # the policy kept it from the client
     server: str | None = None  # the MCP server that ran it
     programmatic: bool = False  # running code made it
-    replaced: bool = False  # it was denied, and the client got another call with its id
+    continued: bool = False  # it was denied, and the client got another call with its id
+    failed: bool = False  # the API ran it, and its result in this reply is an error
 
     @classmethod
     def of(cls, index: int, block: ReplyBlock) -> Call:
@@ -58,7 +59,7 @@ class Call(msgspec.Struct, eq=False):
     @property
     def reached_client(self) -> bool:
         """Whether the next request will have a call with this id."""
-        return self.type == "tool_use" and (self.replaced or not self.denied)
+        return self.type == "tool_use" and (self.continued or not self.denied)
 
 
 class Part:
@@ -92,6 +93,7 @@ class Reply:
         self.calls: list[Call] = []
         self.left_out: list[Call] = []  # the call that the API voided last, as it stopped inside it
         self.signatures: list[str] = []  # one for each thinking block
+        self.listings: list[tuple[str, bytes]] = []  # each MCP server that listed its tools, and their JSON
         self.error: dict[str, Any] | None = None
         self.ended = False  # by `message_stop` or by the upstream's own `error`
         # What a cut stream produced, since it reports no final usage.
@@ -114,7 +116,7 @@ class Reply:
     def is_cut_off(self, call: Call) -> bool:
         """Ask once the next block has begun, or the reply has given its stop reason."""
         last = not self.left_out and any(part.call is call for part in self.parts[-1:])
-        return not call.whole or (last and self.stop_reason in _CUT_SHORT)
+        return not call.whole or (last and self.stop_reason in CUT_SHORT)
 
     def read_message(self, body: bytes) -> ReplyMessage | None:
         """None if it is not one."""
@@ -178,6 +180,11 @@ class Reply:
         if part.call:
             part.call.whole = False
             self.calls.append(part.call)
+        elif block.type == "mcp_tool_listing":
+            self.listings.append((str(block.mcp_server_name), bytes(block.tools)))
+        elif block.tool_use_id and block.failed:
+            for call in self.calls:
+                call.failed |= call.id == block.tool_use_id
         if part.call or part.type == "text" or part.type in THINKING:
             self._followed.add(index)
 

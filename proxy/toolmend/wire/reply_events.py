@@ -27,6 +27,25 @@ class ReplyBlock(msgspec.Struct, gc=False):
     text: Any = None
     signature: Any = None
     data: Any = None
+    # Of a server call's result:
+    tool_use_id: Any = None
+    is_error: Any = None
+    content: Raw = ABSENT
+    # Of an `mcp_tool_listing`:
+    mcp_server_name: Any = None
+    tools: Raw = ABSENT
+
+    @property
+    def failed(self) -> bool:
+        """For a server call's result. An error is one object, where a success can be a long list."""
+        if not self.content or memoryview(self.content)[0] != ord("{"):
+            return self.is_error is True
+        content = decode(_TYPED, bytes(self.content))
+        return content is not None and content.type.endswith("_error")
+
+
+class _Typed(msgspec.Struct):
+    type: str = ""
 
 
 class ReplyMessage(msgspec.Struct):
@@ -72,6 +91,7 @@ class ResultLine(msgspec.Struct):
 MESSAGE = msgspec.json.Decoder(ReplyMessage)
 RESULT_LINE = msgspec.json.Decoder(ResultLine)
 OBJECT = msgspec.json.Decoder(dict[str, Any])
+_TYPED = msgspec.json.Decoder(_Typed)
 _EVENT = msgspec.json.Decoder(Event)
 
 

@@ -65,7 +65,7 @@ class CallJudge:
 
     def replace(self, call: Call) -> None:
         """The client gets a call to `toolmend_blocked` in place of this denied one."""
-        call.replaced = True
+        call.continued = True
         self._runnable.add(call.index)
 
     def _conditions(self, names: tuple[str, ...], *, blocking: bool = True) -> list[Condition]:
