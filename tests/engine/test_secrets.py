@@ -113,9 +113,9 @@ def test_prompts_arguments_results_and_descriptions_are_covered():
     review = toolmend.review(sent, REDACT)
     assert review.body.count(REDACTED.encode()) == json.dumps(sent).count(AWS_KEY)
     assert [each.path for each in review.findings if each.rule == "secret"] == [
-        *(f"messages.{number}.content.{index}" for number in (1, 2) for index in (0, 1)),
         "system",
         "tools.0",
+        *(f"messages.{number}.content.{index}" for number in (1, 2) for index in (0, 1)),
     ]
 
 

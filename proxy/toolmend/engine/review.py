@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from toolmend.engine.aliases import requests as aliases
 from toolmend.engine.controls.enforcement import Enforcement
-from toolmend.engine.findings import Finding, finding, refusal_for, withdrawn
+from toolmend.engine.findings import Finding, finding, in_order, refusal_for, withdrawn
 from toolmend.engine.repair.plan import NoFaithfulRepair, Plan
 from toolmend.engine.repair.planner import repair
 from toolmend.engine.restoring import restore
@@ -18,7 +18,8 @@ from toolmend.rules.base import Context, Fault, Kind, Rule
 from toolmend.rules.content import instruction_in_result, lone_surrogate
 from toolmend.rules.replies import wrong_argument_type
 from toolmend.wire.errors import Refusal, TooDeep
-from toolmend.wire.request import Request
+from toolmend.wire.pace import pace
+from toolmend.wire.request import Request, replace_lone_surrogates
 from toolmend.wire.splice import Path
 
 Found: TypeAlias = tuple[Rule, Fault]
@@ -37,6 +38,18 @@ class RequestReview:
     # Rules or repairs that raised, as "name: ExceptionType". The request went on without them.
     crashes: list[str] = field(default_factory=list)
     aliasing: aliases.Aliasing | None = None  # None if the request was refused, or only observed
+    found_late: bool = False  # a control found in the repaired request what it had not in the sent one
+    # Where the requests have gaps, the bodies without them: as sent, and as forwarded.
+    whole: tuple[bytes, bytes] | None = None
+
+    @property
+    def sent_body(self) -> bytes:
+        """Always valid JSON."""
+        return replace_lone_surrogates(self.whole[0])[0] if self.whole else self.request.body
+
+    @property
+    def forwarded_body(self) -> bytes:
+        return self.whole[1] if self.whole else self.forwarded.body
 
     @property
     def unaliased(self) -> Request:
@@ -69,6 +82,7 @@ def review_request(sent: Request, policy: Policy, prefix: Path = ()) -> RequestR
     if review.refusal:
         review.forwarded, review.changed, review.aliasing = request, False, None
         _withdraw_fixes(review)
+    review.findings, review.found_late = in_order(review.findings), enforcement.found_late
     return review
 
 
@@ -113,6 +127,7 @@ def _detect(review: RequestReview, policy: Policy) -> list[Decided]:
     for rule, action in policy.actions.items():
         if rule.check is None:
             continue
+        pace()
         try:
             for fault in rule.check(context):
                 if fault.advisory:
@@ -202,7 +217,8 @@ def _check_again(repaired: Request, policy: Policy, fixed: list[Found], crashed:
             continue
         if rule in aliases.RULES:
             continue  # their repair comes last
-        if rule.name not in crashed and any(True for _ in rule.check(context)):
+        pace()
+        if rule.name not in crashed and any(not fault.advisory for fault in rule.check(context)):
             # The client must be told a place in its own request, not in ours.
             path = next(
                 (fault.path for each, fault in fixed if each is rule),

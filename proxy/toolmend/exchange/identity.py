@@ -46,6 +46,12 @@ def upstream_key() -> str:
     return key
 
 
+def sender(headers: CIMultiDict[str]) -> str:
+    """The same for all requests with the same credentials. An AWS signature varies after its key's id."""
+    values = (value for name in CREDENTIAL_HEADERS for value in headers.getall(name, ()))
+    return "\n".join(value.partition("/")[0] if value.startswith("AWS4-") else value for value in values)
+
+
 def credential_in(header: str, value: str) -> str:
     scheme, _, token = value.strip().partition(" ")
     return token.strip() if header == "authorization" and scheme.lower() == "bearer" else value.strip()

@@ -17,7 +17,7 @@ from toolmend.policy.prices import Prices
 from toolmend.policy.scanner import Scanner
 from toolmend.policy.schema import Allowance, Controls, Done, Limits, PolicyFile
 from toolmend.policy.storage import without_secrets
-from toolmend.rules.base import Rule
+from toolmend.rules.base import Reads, Rule
 from toolmend.rules.catalogue import RULES
 from toolmend.wire.models import plain_name
 
@@ -76,6 +76,7 @@ class Policy:
         }
         self.reply_rules = [rule for rule in self.actions if rule.on_replies]
         self.off = [rule for rule in RULES.values() if rule not in self.actions]
+        self.reads_whole_requests = any(rule.check and rule.reads is Reads.REQUEST for rule in self.actions)
 
         self.models = NameList(layer.models for layer in layers)
         self._model_names = {key.strip().lower(): plain_name(name) for key, name in file.model_names.items()}

@@ -135,7 +135,9 @@ def _faulty_turns(request: Request, faulty: list[Finding], among: range) -> list
     turns: list[int] = []
     for number in reversed(among) if indexes else ():
         each = request.history.rounds[number]
-        if any(message.index in indexes for message in (*each.assistant_turn, *each.user_turn)):
+        if not each.gap and any(
+            message.index in indexes for message in (*each.assistant_turn, *each.user_turn)
+        ):
             turns.insert(0, number)
             if len(turns) == _MAX_TURNS:
                 break
@@ -158,6 +160,9 @@ def _compare(review: RequestReview, turns: set[int], near: set[int] | None) -> P
     marks = _Marks(diff, _faulty(review))
     before = marks.draw(sent, sent=True)
     after = marks.draw(_messages(forwarded, reached if near is None else reached | turns), sent=False)
+    for message in after:
+        gaps = [gap for index, gap in forwarded.history.gaps if index < message.index]
+        message.index += sum(gap.forwarded_messages - gap.messages for gap in gaps)
     changed = any(block.change for message in (*before, *after) for block in message.blocks)
     return (
         Picture(max(turns), before, after)
@@ -187,7 +192,8 @@ def _of_turns(review: RequestReview) -> Repair:
     request, faulty = review.request, _faulty(review)
     everywhere = range(len(request.history.rounds))
     if review.changed and len(review.forwarded.history.rounds) == len(everywhere):
-        return _together(latest(pictures(review, everywhere)))
+        noted = [picture for _, gap in request.history.gaps for picture in gap.notes.pictures]
+        return _together(latest([*noted, *pictures(review, everywhere)]))
     turns = set(_faulty_turns(request, faulty, everywhere))
     if (
         turns and review.changed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -14,8 +14,10 @@ from msgspec import Raw
 
 from toolmend.wire.blocks import ABSENT, Block, Message
 from toolmend.wire.errors import TooDeep, Unreadable
+from toolmend.wire.gaps import Gap
 from toolmend.wire.markers import Marker, read_markers
 from toolmend.wire.models import plain_name
+from toolmend.wire.pace import pace
 from toolmend.wire.pairing import Pairing
 from toolmend.wire.platforms import FIRST_PARTY, Envelope
 from toolmend.wire.splice import Node, Path, encode
@@ -25,6 +27,7 @@ from toolmend.wire.turns import History
 T = TypeVar("T")
 
 _UTF8_SLICE = 16 * 1024
+_MOSTLY_TOOLS = 4  # with gaps, a body may be this many times what is new in it
 
 # Other escapes and whole pairs are matched too, so that the scan never starts inside one.
 _SURROGATE = re.compile(
@@ -114,16 +117,25 @@ class Request:
     """Raises `Unreadable` if the body is not a Messages request."""
 
     def __init__(
-        self, body: bytes, *, counting: bool = False, envelope: Envelope = FIRST_PARTY, _ours: bool = False
+        self,
+        body: bytes,
+        *,
+        counting: bool = False,
+        envelope: Envelope = FIRST_PARTY,
+        gaps: tuple[Gap, ...] = (),
+        _ours: bool = False,
     ) -> None:
         self.envelope = envelope
         self.blocked_calls: frozenset[Path] = frozenset()  # the places of restored calls, which never ran
         self._derived: dict[object, object] = {}
         self.counting = counting  # sent to count_tokens
+        self._resizings: list[Mapping[int, int]] = []
+        pace(len(body) // _MOSTLY_TOOLS if gaps else len(body))
         with reading():
             self.fields, self.body, self.surrogates = decode_mended(body, _FIELDS, known_utf8=_ours)
             self.tools = read_tools(self.fields.tools)
-            self.history = History(self.fields.messages)
+            pace(len(body) - self.tools.size)
+            self.history = History(self.fields.messages, gaps)
             thread = self.fields.thread
             self.continues_thread = isinstance(thread, dict) and thread.get("type") == "continue"
             self.pairing = Pairing(self.history, self.continues_thread)
@@ -138,10 +150,20 @@ class Request:
             self._derived[compute] = compute(self)
         return cast(T, self._derived[compute])
 
-    def rewritten(self, body: bytes) -> Request:
-        """This request after an edit of ours, read afresh. Its encoding needs no second check."""
-        request = Request(body, counting=self.counting, envelope=self.envelope, _ours=True)
+    def index_after_edits(self, index: int) -> int:
+        """Where the messages are now that began at this index in the request as it was sent."""
+        for resizing in self._resizings:
+            index += sum(count - 1 for place, count in resizing.items() if place < index)
+        return index
+
+    def rewritten(self, body: bytes, resizing: Mapping[int, int] | None = None) -> Request:
+        """This request after an edit of ours, read afresh. Its encoding needs no second check.
+
+        `resizing` has the index of each message that became several or none, and how many."""
+        gaps = tuple(gap for _, gap in self.history.gaps)
+        request = Request(body, counting=self.counting, envelope=self.envelope, gaps=gaps, _ours=True)
         request.model = self.model
+        request._resizings = [*self._resizings, resizing or {}]
         return request
 
     @property

@@ -26,14 +26,19 @@ def _has_reserved_name(call: Call) -> bool:
     return call.name == BLOCKED_TOOL and call.type == "tool_use" and not call.toolset
 
 
-def called_in(request: Request) -> list[str]:
+def called_in(request: Request, rounds: range | None = None) -> list[str]:
     """The names of the calls in the history, the API's own included, in order. A blocked one never ran."""
     history, blocked = request.history, request.blocked_calls
     ran = [
         call for call in history.calls if call.name != BLOCKED_TOOL and not (blocked and call.path in blocked)
     ]
-    calls = sorted([*ran, *history.server_calls], key=lambda c: (c.message, c.index))
-    return [name for call in calls for name in _as_called(call.name, call.toolset_name or call.server_name)]
+    names: dict[tuple[int, int], Sequence[str]] = {
+        (call.message, call.index): _as_called(call.name, call.toolset_name or call.server_name)
+        for call in (*ran, *history.server_calls)
+        if rounds is None or call.round in rounds
+    }
+    names |= {(index, 0): gap.called for index, gap in history.gaps if rounds is None}
+    return [name for place in sorted(names) for name in names[place]]
 
 
 class CallJudge:

@@ -22,7 +22,13 @@ from toolmend.wire.turns import Round
 def edited(request: Request, edits: Mapping[Path, Edit]) -> Request:
     """The request with these edits, read afresh; the same object if they change nothing."""
     body = request.node.patch(edits) if edits else request.body
-    return request if body == request.body else request.rewritten(body)
+    return request if body == request.body else request.rewritten(body, _resizing(edits))
+
+
+def _resizing(edits: Mapping[Path, Edit]) -> dict[int, int]:
+    whole = ((path[1], edit) for path, edit in edits.items() if len(path) == 2 and path[0] == "messages")
+    counts = {int(index): len(edit or ()) for index, edit in whole if not isinstance(edit, bytes)}
+    return {index: count for index, count in counts.items() if count != 1}
 
 
 def repair(plan: Plan) -> Request:
@@ -101,7 +107,8 @@ def _replace(
     for position, draft in enumerate(drafts):
         places[min(position, len(places) - 1)].append(draft.render(request))
     for message in originals:
-        request.node["messages"].forget(message.index)  # or the collector walks them all, again and again
+        if not message.partial:  # which the next round may need too
+            request.node["messages"].forget(message.index)  # or the collector walks them all, again and again
 
 
 def _without_empty(assistant: list[Draft], plan: Plan, *, may_join: bool) -> list[Draft]:

@@ -1,0 +1,123 @@
+"""What is kept for a prefix of a history, and how it is found again."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+from blake3 import blake3
+from cachetools import LRUCache
+from xxhash import xxh3_64_intdigest as checksum
+
+from toolmend.engine.findings import Finding
+from toolmend.engine.memory.delta import Step
+from toolmend.wire.gaps import Gap
+
+MAX_BYTES = 32 * 1024 * 1024
+PAGE_BYTES = 8 * 1024
+_MAX_TRIES = 3  # each hashes the prefix
+_ENTRY_BYTES = 512
+
+# Whose prefix it is, and the number and checksum of its last whole page.
+Slot: TypeAlias = tuple[bytes, int, int]
+
+
+class Stretch(NamedTuple):
+    """Neighbouring rounds that are settled. Offsets count from the start of the first message."""
+
+    start: int
+    end: int
+    gap: Gap
+    findings: tuple[Finding, ...]
+    steps: tuple[Step, ...]  # they make the bytes to forward
+    size: int  # of all this in memory, roughly
+
+    @property
+    def edited(self) -> bool:
+        return self.steps != ((self.start, self.end),)
+
+
+class Checkpoint(NamedTuple):
+    digest: bytes  # of the messages, up to the end of the last stretch
+    context: bytes  # of all else in the request that their review read
+    stretches: tuple[Stretch, ...]
+
+    @property
+    def end(self) -> int:
+        return self.stretches[-1].end
+
+
+class Found(NamedTuple):
+    checkpoint: Checkpoint
+    hasher: blake3  # having read the checkpoint's prefix
+
+
+def _size(entry: Checkpoint | None) -> int:
+    return _ENTRY_BYTES + sum(stretch.size for stretch in (entry.stretches if entry else ()))
+
+
+class Checkpoints:
+    """A quick checksum of one page says where to look. Only a keyed hash of the whole prefix is trusted."""
+
+    def __init__(self, max_bytes: int = MAX_BYTES, page_bytes: int = PAGE_BYTES) -> None:
+        self.page_bytes = page_bytes
+        self._key = os.urandom(blake3.key_size)
+        self._lock = threading.Lock()
+        self._kept: LRUCache[Slot, Checkpoint | None] = LRUCache(max_bytes, _size)
+
+    def hashed(self, data: bytes) -> bytes:
+        return blake3(data, key=self._key).digest()
+
+    def find(self, scope: bytes, messages: memoryview) -> Iterator[Found]:
+        """The checkpoints for prefixes of `messages`, longest first."""
+        tries = 0
+        for pages in range(len(messages) // self.page_bytes, 0, -1):
+            slot = self._slot(scope, messages, pages)
+            if slot not in self._kept:
+                continue
+            with self._lock:
+                checkpoint = self._kept.get(slot)
+            if checkpoint is None:
+                continue
+            hasher = blake3(messages[: checkpoint.end], key=scope)
+            if hasher.digest() == checkpoint.digest:
+                yield Found(checkpoint, hasher)
+            tries += 1
+            if tries == _MAX_TRIES:
+                return
+
+    def met_before(self, scope: bytes, messages: memoryview) -> bool:
+        """Whether a history has opened like this one. Many are sent only once, and are not worth learning."""
+        if len(messages) < self.page_bytes:
+            return False
+        slot = (scope, 0, checksum(messages[: self.page_bytes]))
+        with self._lock:
+            met = slot in self._kept
+            self._kept[slot] = None
+        return met
+
+    def keep(
+        self,
+        scope: bytes,
+        messages: memoryview,
+        context: bytes,
+        stretches: tuple[Stretch, ...],
+        extended: Found | None,
+    ) -> None:
+        """The new checkpoint takes the place of the one that it extends, so a conversation holds only one."""
+        end = stretches[-1].end
+        if end < self.page_bytes:
+            return
+        hasher, hashed = (extended.hasher, extended.checkpoint.end) if extended else (blake3(key=scope), 0)
+        checkpoint = Checkpoint(hasher.update(messages[hashed:end]).digest(), context, stretches)
+        if _size(checkpoint) > self._kept.maxsize:
+            return
+        with self._lock:
+            if extended:
+                self._kept.pop(self._slot(scope, messages, hashed // self.page_bytes), None)
+            self._kept[self._slot(scope, messages, end // self.page_bytes)] = checkpoint
+
+    def _slot(self, scope: bytes, messages: memoryview, pages: int) -> Slot:
+        return scope, pages, checksum(messages[(pages - 1) * self.page_bytes : pages * self.page_bytes])

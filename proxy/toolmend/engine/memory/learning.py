@@ -1,0 +1,164 @@
+"""Takes from a review what it gave for the rounds that are settled."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from toolmend.engine.findings import Finding
+from toolmend.engine.gate.calls import called_in
+from toolmend.engine.memory.checkpoints import Stretch
+from toolmend.engine.memory.delta import Step, delta
+from toolmend.engine.memory.settling import settled_spans
+from toolmend.engine.review import RequestReview
+from toolmend.wire.blocks import id_text
+from toolmend.wire.gaps import LEFT_OUT_CALL, Gap
+from toolmend.wire.request import Request
+
+# What the layers above want to remember of some rounds, added to their notes on the rounds just before.
+TakeNotes: TypeAlias = Callable[[RequestReview, range, Any], Any]
+
+_TOKENS_PER_SPAN = 400
+_STRETCH_BYTES = 8 * 1024  # mostly notes
+_OBJECT_BYTES = 120
+
+
+class _Layout:
+    """Where each round's messages lie in a body."""
+
+    def __init__(self, request: Request) -> None:
+        self._rounds = request.history.rounds
+        self._spans = request.node["messages"].spans()
+        self._array = request.node.offset(("messages",))
+        self.first = self._array + self._spans[0][1]
+
+    def index(self, number: int) -> int:
+        """Of the message that opens the round; -1 if it has no assistant turn."""
+        opening = self._rounds[number].assistant_turn
+        return opening[0].index if opening else -1
+
+    def offsets(self, rounds: range) -> tuple[int, int]:
+        first, last = self.index(rounds.start), self.index(rounds.stop) - 1
+        return self._array + self._spans[first][0], self._array + self._spans[last][2]
+
+
+class _Run(NamedTuple):
+    rounds: range
+    steps: list[Step]
+
+
+class Learning:
+    """`body` is what `request` was read from. It lacks the stretches that are `known`."""
+
+    def __init__(
+        self, body: bytes, request: Request, review: RequestReview, known: tuple[Stretch, ...]
+    ) -> None:
+        self._body, self._request, self._review, self._known = body, request, review, known
+        self._sent = _Layout(request)
+        self._forwarded = self._sent if review.forwarded is request else _Layout(review.forwarded)
+        left_out = sum(each.end - each.start - len(each.gap.placeholder) for each in known)
+        self._shift = left_out - self._sent.first  # from an offset in `body` to one in the whole messages
+        placed = (each for each in review.findings if each.message_index is not None)
+        self._findings = sorted(placed, key=_index_of)
+
+    @property
+    def first_message(self) -> int:
+        return self._sent.first
+
+    def stretches(self, take_notes: TakeNotes) -> tuple[Stretch, ...]:
+        """The known ones, and those that this review adds."""
+        stretches = list(self._known)
+        for run in self._runs():
+            before = stretches[-1].gap if stretches else None
+            adjoins = before is not None and before.first_round + before.rounds == run.rounds.start
+            stretches.append(self._stretch(run, stretches.pop() if adjoins else None, take_notes))
+        return tuple(stretches)
+
+    def _runs(self) -> list[_Run]:
+        runs: list[_Run] = []
+        for span in settled_spans(self._review, self._request):
+            steps = self._steps(span)
+            if steps is None:
+                continue
+            if runs and runs[-1].rounds.stop == span.start:
+                earlier = runs.pop()
+                span, steps = (
+                    range(earlier.rounds.start, span.stop),
+                    _followed(earlier.steps, steps, self._comma(span)),
+                )
+            runs.append(_Run(span, steps))
+        return runs
+
+    def _comma(self, rounds: range) -> int:
+        """The offset of the one before these rounds."""
+        return self._sent.offsets(rounds)[0] + self._shift - 1
+
+    def _steps(self, span: range) -> list[Step] | None:
+        """None if the forwarded request does not have just these rounds, by themselves, in their place."""
+        forwarded = self._review.forwarded
+        for number in (span.start, span.stop):
+            if forwarded.index_after_edits(self._sent.index(number)) != self._forwarded.index(number):
+                return None
+        start, end = self._sent.offsets(span)
+        if self._review.changed:
+            edited = forwarded.body[slice(*self._forwarded.offsets(span))]
+            if edited != (original := self._body[start:end]):
+                return delta(original, edited, start + self._shift, _TOKENS_PER_SPAN)
+        return [(start + self._shift, end + self._shift)]
+
+    def _stretch(self, run: _Run, before: Stretch | None, take_notes: TakeNotes) -> Stretch:
+        rounds = run.rounds
+        start, end = (offset + self._shift for offset in self._sent.offsets(rounds))
+        first, stop = self._sent.index(rounds.start), self._sent.index(rounds.stop)
+        forwarded = self._forwarded.index(rounds.stop) - self._forwarded.index(rounds.start)
+        findings = self._findings[
+            bisect_left(self._findings, first, key=_index_of) : bisect_left(
+                self._findings, stop, key=_index_of
+            )
+        ]
+        calls = (
+            call for each in self._request.history.rounds[rounds.start : rounds.stop] for call in each.calls
+        )
+        gap = Gap(
+            first_round=rounds.start,
+            rounds=len(rounds),
+            messages=stop - first,
+            forwarded_messages=forwarded,
+            calls=dict.fromkeys((id_text(call.id) for call in calls), LEFT_OUT_CALL),
+            called=tuple(called_in(self._review.request, rounds)),
+            notes=take_notes(self._review, rounds, before.gap.notes if before else None),
+        )
+        size = _size(gap, findings, run.steps)
+        if before is None:
+            steps = _followed([], run.steps, None)
+            return Stretch(start, end, gap, tuple(findings), tuple(steps), _STRETCH_BYTES + size)
+        steps = _followed(list(before.steps), run.steps, before.end)
+        return Stretch(
+            before.start,
+            end,
+            gap.after(before.gap),
+            (*before.findings, *findings),
+            tuple(steps),
+            before.size + size,
+        )
+
+
+def _index_of(finding: Finding) -> int:
+    return finding.message_index or 0
+
+
+def _followed(steps: list[Step], more: list[Step], comma: int | None) -> list[Step]:
+    """Adds to `steps`, joining ranges that touch, so that rounds with no edit cost no step."""
+    for step in more if comma is None else [(comma, comma + 1), *more]:
+        last = steps[-1] if steps else None
+        if isinstance(last, tuple) and isinstance(step, tuple) and last[1] == step[0]:
+            steps[-1] = (last[0], step[1])
+        elif step:
+            steps.append(step)
+    return steps
+
+
+def _size(gap: Gap, findings: list[Finding], steps: list[Step]) -> int:
+    texts = [*gap.calls, *gap.called, *(each.problem for each in findings), *steps]
+    return sum(map(len, texts)) + _OBJECT_BYTES * (len(texts) + 2 * len(findings)) + 16 * gap.messages

@@ -1,0 +1,175 @@
+"""One review that leaves out the rounds that are settled. Its result is the same as a whole review's."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from operator import attrgetter
+from typing import NamedTuple, TypeAlias
+
+from toolmend.engine.findings import in_order
+from toolmend.engine.memory.checkpoints import Checkpoints, Found, Stretch
+from toolmend.engine.memory.delta import applied
+from toolmend.engine.memory.learning import Learning, TakeNotes
+from toolmend.engine.memory.settling import follows_its_gaps, open_rounds
+from toolmend.engine.review import RequestReview, review_request
+from toolmend.policy.snapshot import Policy
+from toolmend.rules.caching import cache_marker_position
+from toolmend.rules.content import lone_surrogate
+from toolmend.wire.blocks import ABSENT
+from toolmend.wire.errors import Refusal, Unreadable
+from toolmend.wire.gaps import Gap
+from toolmend.wire.request import Fields, Request
+from toolmend.wire.splice import encode
+
+Read: TypeAlias = Callable[[bytes, tuple[Gap, ...]], Request]
+
+# Only a guess: the placeholders must turn up in the real `messages` before anything is believed.
+_FIRST_MESSAGE = re.compile(rb'"messages"\s*:\s*\[\s*(?=\{)')
+# Any field that is read counts, but for these, which often change from turn to turn and bear on no round.
+_UNRELATED = ("messages", "system", "tools", "metadata", "max_tokens", "stream")
+_SETTINGS = attrgetter(*(name for name in Fields.__struct_fields__ if name not in _UNRELATED))
+# Learning has a fixed cost, which a few rounds more in each review do not outweigh.
+LEARNED_ROUNDS = 4
+
+
+class Memory:
+    """For one worker or one middleware. Threads may share it."""
+
+    def __init__(
+        self, take_notes: TakeNotes, checkpoints: Checkpoints | None = None, rounds: int = LEARNED_ROUNDS
+    ) -> None:
+        self.take_notes = take_notes
+        self.checkpoints = checkpoints or Checkpoints()
+        self.learned_rounds = rounds
+
+
+class Recall(NamedTuple):
+    """The memory as one caller has it. Callers share nothing, so speed tells nobody what another sent."""
+
+    memory: Memory
+    caller: str = ""
+
+    def review(self, body: bytes, read: Read, policy: Policy, route: object) -> RequestReview:
+        """`route` is all that `read` knows of the request beyond its body."""
+        first = _FIRST_MESSAGE.search(body) if len(body) > self.memory.checkpoints.page_bytes else None
+        if first is None or policy.reads_whole_requests:
+            return review_request(read(body, ()), policy)
+        keys = [key.hex() for key in policy.proofs.keys]
+        scope = self.memory.checkpoints.hashed(encode([self.caller, policy.digest, policy.team, keys, route]))
+        return _Visit(self.memory, scope, body, first.end(), read, policy).review()
+
+
+class _Visit:
+    def __init__(
+        self, memory: Memory, scope: bytes, body: bytes, first: int, read: Read, policy: Policy
+    ) -> None:
+        self._memory, self._scope, self._read, self._policy = memory, scope, read, policy
+        self._body, self._first = body, first
+        self._messages = memoryview(body)[first:]
+
+    def review(self) -> RequestReview:
+        checkpoints = self._memory.checkpoints
+        for found in checkpoints.find(self._scope, self._messages):
+            if reviewed := self._abridged_review(found):
+                return reviewed
+        request = self._read(self._body, ())
+        reviewed = review_request(request, self._policy)
+        if checkpoints.met_before(self._scope, self._messages) and self._goes_by_rounds(request, reviewed):
+            self._learn(self._body, request, reviewed, None)
+        return reviewed
+
+    def _abridged_review(self, found: Found) -> RequestReview | None:
+        stretches = found.checkpoint.stretches
+        body = self._abridged(stretches)
+        try:
+            request = self._read(body, tuple(stretch.gap for stretch in stretches))
+            if len(request.history.gaps) != len(stretches) or not follows_its_gaps(request):
+                return None
+            if self._context(request) != found.checkpoint.context:
+                return None
+            reviewed = review_request(request, self._policy)
+        except (Unreadable, Refusal):
+            return None  # the whole body gives the right place
+        edited = any(stretch.edited for stretch in stretches)
+        if not self._goes_by_rounds(request, reviewed) or (edited and not _splices_alike(request)):
+            return None
+        forwarded = (
+            self._restored(reviewed.forwarded.body, stretches) if edited or reviewed.changed else self._body
+        )
+        if forwarded is None:
+            return None
+        self._learn(body, request, reviewed, found)
+        remembered = [finding for stretch in stretches for finding in stretch.findings]
+        if remembered:
+            reviewed.findings = in_order([*remembered, *reviewed.findings])
+        reviewed.changed = reviewed.changed or edited
+        reviewed.whole = (self._body, forwarded)
+        return reviewed
+
+    def _abridged(self, stretches: tuple[Stretch, ...]) -> bytes:
+        parts: list[bytes | memoryview] = [memoryview(self._body)[: self._first]]
+        position = 0
+        for stretch in stretches:
+            parts += (self._messages[position : stretch.start], stretch.gap.placeholder)
+            position = stretch.end
+        return b"".join([*parts, self._messages[position:]])
+
+    def _restored(self, abridged: bytes, stretches: tuple[Stretch, ...]) -> bytes | None:
+        """None if an edit has touched a placeholder."""
+        parts: list[bytes | memoryview] = []
+        view, position = memoryview(abridged), 0
+        for stretch in stretches:
+            placeholder = stretch.gap.placeholder
+            start = abridged.find(placeholder, position)
+            if start < 0:
+                return None
+            parts += (view[position:start], *applied(stretch.steps, self._messages))
+            position = start + len(placeholder)
+        return b"".join([*parts, view[position:]])
+
+    def _context(self, request: Request) -> bytes:
+        """All that a round's review can depend on in the body, beyond the rounds up to it."""
+        values = [None if value is ABSENT else value for value in _SETTINGS(request.fields)]
+        tools = (request.tools.digest, request.offered_tools.digest)
+        return self._memory.checkpoints.hashed(encode([values, tools, request.cites_documents]))
+
+    def _goes_by_rounds(self, request: Request, reviewed: RequestReview) -> bool:
+        """Whether what happened in each round is the same with or without the faults of the others."""
+        forwarded = reviewed.forwarded
+        # A repair elsewhere may touch these, where the policy leaves them.
+        brittle = {
+            lone_surrogate.RULE: request.surrogates,
+            cache_marker_position.RULE: any(marker.forbidden_on for marker in request.markers),
+        }
+        left = any(present and self._policy.actions.get(rule) != "fix" for rule, present in brittle.items())
+        return not (
+            reviewed.refusal
+            or reviewed.crashes
+            or reviewed.found_late
+            or (left and self._policy.enforcing)
+            or request.fields.thread is not None
+            or request.history.partial
+            or len(forwarded.history.rounds) != len(request.history.rounds)
+            or len(forwarded.fields.messages) != forwarded.index_after_edits(len(request.fields.messages))
+            or len(reviewed.request.fields.messages) != len(request.fields.messages)
+        )
+
+    def _learn(self, body: bytes, request: Request, reviewed: RequestReview, found: Found | None) -> None:
+        memory = self._memory
+        rounds = open_rounds(request.history)
+        # A repair costs far more than a clean round, so it is learned as soon as it is settled.
+        if len(rounds) < (1 if reviewed.changed else memory.learned_rounds) or not _splices_alike(request):
+            return
+        known = found.checkpoint.stretches if found else ()
+        learning = Learning(body, request, reviewed, known)
+        if learning.first_message != self._first:
+            return
+        stretches = learning.stretches(memory.take_notes)
+        if stretches and not (known and stretches[-1] is known[-1]):
+            memory.checkpoints.keep(self._scope, self._messages, self._context(request), stretches, found)
+
+
+def _splices_alike(request: Request) -> bool:
+    """A repair in one round also drops repeated keys, and white space before commas, all around it."""
+    return request.node.is_tidy() and request.node["messages"].is_tidy()

@@ -1,0 +1,93 @@
+"""Which rounds are settled: nothing after them changes their review, and no rule needs them for another's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from toolmend.engine.review import RequestReview
+from toolmend.rules.base import Reads
+from toolmend.rules.catalogue import RULES
+from toolmend.wire.blocks import Block, id_text
+from toolmend.wire.calm import is_calm
+from toolmend.wire.gaps import LEFT_OUT_CALL
+from toolmend.wire.request import Request
+from toolmend.wire.turns import History
+
+# The opening names the conversation, and advice is on the newest turn, so these are always read.
+OPENING_ROUNDS = 2
+NEWEST_ROUNDS = 2
+# A cache marker this near the end is taken to be one that moves with each turn.
+_MOVING_MARKER_ROUNDS = 8
+_NO_CITATIONS = len(b"null")
+_DIRECT = {"type": "direct"}
+_ORDINARY = frozenset({"text", "image", "document"})
+
+
+def follows_its_gaps(request: Request) -> bool:
+    """Whether the rounds that are here can be reviewed without those that are left out."""
+    history = request.history
+    index, gap = history.gaps[-1]
+    following = request.fields.messages[index + gap.messages :][:1]
+    if not (following and following[0].side == "assistant" and is_calm(history.rounds[following[0].round])):
+        return False
+    return not any(
+        result.call is LEFT_OUT_CALL for each in request.pairing.irregular for result in each.results
+    )
+
+
+def open_rounds(history: History) -> range:
+    """The rounds that could be settled next: after the last gap, and behind the markers that move."""
+    first = OPENING_ROUNDS
+    if history.gaps:
+        _, gap = history.gaps[-1]
+        first = gap.first_round + gap.rounds
+    recent = len(history.rounds) - _MOVING_MARKER_ROUNDS
+    moving = [block.round for block in history.marked if block.round >= recent]
+    return range(first, min([len(history.rounds) - NEWEST_ROUNDS, *moving]))
+
+
+def settled_spans(review: RequestReview, request: Request) -> Iterator[range]:
+    """The shortest runs of open rounds that lie between calm ones, and that no rule still needs."""
+    rounds, candidates = request.history.rounds, open_rounds(request.history)
+    calm = {number for number in range(candidates.start - 1, candidates.stop + 1) if is_calm(rounds[number])}
+    cuts = sorted(number for number in calm if number - 1 in calm)
+    needed = {*_landmarks(request.history), *_tied(request), *_judged_with_others(review, request)}
+    for first, stop in pairwise(cuts):
+        if needed.isdisjoint(range(first, stop)):
+            yield range(first, stop)
+
+
+def _is_landmark(block: Block) -> bool:
+    return block.type not in _ORDINARY or len(block.citations) > _NO_CITATIONS
+
+
+def _landmarks(history: History) -> set[int]:
+    """As `Reads.LANDMARKS` promises."""
+    unusual = filter(_is_landmark, (*history.others, *history.inner, *history.texts))
+    from_code = (call for call in history.calls if call.caller not in (None, _DIRECT))
+    return {block.round for block in (*history.marked, *history.server_calls, *unusual, *from_code)}
+
+
+def _tied(request: Request) -> set[int]:
+    """The rounds that bear the id of a call that is answered in another round, or may yet be."""
+    history = request.history
+    ids = {
+        id_text(result.tool_use_id)
+        for each in request.pairing.irregular
+        for result in each.results
+        if result.status is not None or (result.call and result.call.round != result.round)
+    }
+    blocks = (*history.calls, *history.results) if ids else ()
+    return {
+        block.round for block in blocks if id_text(block.tool_use_id if block.id is None else block.id) in ids
+    }
+
+
+def _judged_with_others(review: RequestReview, request: Request) -> set[int]:
+    """The rounds with a finding that depends on more than the round itself."""
+    return {
+        request.fields.messages[each.message_index].round
+        for each in review.findings
+        if each.message_index is not None and each.rule in RULES and RULES[each.rule].reads is not Reads.ROUND
+    }
