@@ -36,7 +36,7 @@ bench: .venv/dev.stamp
 # atheris has no wheel for every platform, so it is not among the pinned dependencies.
 fuzz: .venv/dev.stamp
 	$(BIN)/python -m pip install -q atheris
-	for target in request_bytes request_values stream pattern; do \
+	for target in request_bytes request_values stream aws_stream pattern; do \
 		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit 1; done
 
 # buildah's own format would drop the health check.

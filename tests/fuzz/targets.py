@@ -1,15 +1,22 @@
 """What must hold for any bytes given to the parsers that we wrote. Each target comes with its seeds."""
 
+import base64
+import contextlib
 import json
 import random
 import re
 
 import toolmend
+from tests.support.clouds import FRAMES_TYPE, chunk, framed, read_as_boto3
 from tests.support.policies import AWS_KEY, CALL_RULES, call, policy
 from tests.support.upstream import events, message
 from toolmend.engine.body import kind_of, review_body
 from toolmend.engine.gate.gate import Gate, UncheckableReply
 from toolmend.engine.gate.stream import StreamGate
+from toolmend.exchange.delivery import ReplyHead
+from toolmend.exchange.events import delivery_for
+from toolmend.exchange.reviewing import Expected
+from toolmend.exchange.routes import read_route
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.helpers.regex_features import unsupported_features
 from toolmend.telemetry.describe import describe_request, request_facts
@@ -95,6 +102,43 @@ def stream(data):
         assert name != "bash" or b'{"command": "rm -rf' not in arguments or b'"tool_use"' not in passed
 
 
+def _delivered(pieces):
+    route, head = (
+        read_route("POST", "/model/claude-opus-5/invoke"),
+        ReplyHead(200, {"content-type": FRAMES_TYPE}),
+    )
+    delivery, passed = delivery_for("POST", route, _GATED, Expected(), head), b""
+    try:
+        for piece in pieces:
+            passed += delivery.feed(piece)
+        return passed + delivery.end()
+    except Refusal as refusal:
+        return passed + delivery.last_word(refusal, "id")
+
+
+def aws_stream(data):
+    """Chance never meets a checksum, so each line is also tried in a sound frame, and as its headers."""
+    lines = data.split(b"\n")
+    sound = [framed(line[1:], b"{}") if line[:1] == b"\0" else chunk(line) for line in lines]
+    _delivered(lines)
+    whole = b"".join(sound)
+    passed = _delivered([whole])
+    assert passed == _delivered([whole[start : start + 97] for start in range(0, len(whole), 97)])
+    if any(line[:1] == b"\0" for line in lines):
+        return  # botocore cannot read every header
+    for headers, payload in read_as_boto3(passed):
+        event = (
+            base64.b64decode(json.loads(payload)["bytes"]) if headers.get(":event-type") == "chunk" else b""
+        )
+        with contextlib.suppress(ValueError, RecursionError):
+            match json.loads(event):
+                case {
+                    "type": "content_block_start",
+                    "content_block": {"type": "tool_use", "name": str(name)},
+                }:
+                    assert not name.startswith("drop_")
+
+
 def pattern(data):
     text = data.decode(errors="ignore")
     unsupported_features(text)
@@ -108,6 +152,11 @@ TARGETS = {
         b"".join(events(message({"type": "text", "text": "Hi"}, each))).replace(b"\n", ending)
         for each in (call("bash", command="rm -rf /"), call("bash", command="ls"), call("drop_x"))
         for ending in (b"\n", b"\r\n")
+    ],
+    aws_stream: [
+        b"\n".join([*(frame.partition(b"data: ")[2].strip() for frame in events(message(each))), *more])
+        for each in (call("bash", command="rm -rf /"), call("bash", command="ls"), call("drop_x"))
+        for more in ([], [b"\0\x0d:message-type\x07\0\x09exception"])
     ],
     pattern: [rb"^(?<a>[\w-]{1,64})+\k<a>(?!x)\b$", rb"(a{9}|\p{L}*?){3,}\1"],
 }

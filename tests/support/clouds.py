@@ -46,6 +46,10 @@ def frame(payload, **headers):
     for name, value in (headers or {"event_type": "chunk", "message_type": "event"}).items():
         name = f":{name.replace('_', '-')}".encode()
         block += bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value.encode()
+    return framed(block, payload)
+
+
+def framed(block, payload):
     start = struct.pack(">II", 16 + len(block) + len(payload), len(block))
     start += struct.pack(">I", zlib.crc32(start)) + block + payload
     return start + struct.pack(">I", zlib.crc32(start))
@@ -58,6 +62,15 @@ def chunk(data):
 def in_aws_frames(sse_frames):
     """Bedrock sends no pings."""
     return [chunk(each.partition(b"data: ")[2].strip()) for each in sse_frames if b"event: ping" not in each]
+
+
+def read_as_boto3(data):
+    """The frames' headers and payloads, by botocore's decoder, which passes over a last half frame."""
+    from botocore.eventstream import EventStreamBuffer
+
+    buffer = EventStreamBuffer()
+    buffer.add_data(data)
+    return [(each.headers, each.payload) for each in buffer]
 
 
 def signed_by_the_proxy(received):
