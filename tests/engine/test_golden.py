@@ -23,7 +23,7 @@ REQUESTS = {
     **{
         f"rule/{name}": (rule.example, example_policy(rule))
         for name, rule in RULES.items()
-        if rule.repair and not rule.on_replies
+        if rule.repair and rule.check
     },
     **{
         f"field/{case['name']}": (case["request"], None)

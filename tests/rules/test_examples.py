@@ -52,7 +52,7 @@ def test_the_example_reply_draws_the_rule(rule):
     assert list(rule.check_reply(Reply.of(json.dumps(rule.example_reply).encode()), asked))
 
 
-@rules(lambda rule: rule.repair and not rule.on_replies)
+@rules(lambda rule: rule.repair and rule.check)
 def test_the_repaired_example_is_accepted_and_clean(rule):
     review = toolmend.review(rule.example, example_policy(rule))
     assert review.changed

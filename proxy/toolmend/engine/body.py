@@ -62,7 +62,7 @@ def _review_readable(
     if kind == "batch":
         return _review_batch(body, policy, on_request)
     counting = kind == "count_tokens"
-    wrapped = counting and envelope.platform == "bedrock" and envelope.model is not None
+    wrapped = counting and envelope.wraps_counts
     reviewed = review_request(
         _read(counted_body(body) if wrapped else body, policy, counting, envelope), policy
     )

@@ -17,6 +17,7 @@ from toolmend.engine.gate.advice import check_reply
 from toolmend.engine.gate.calls import judge_calls
 from toolmend.engine.gate.gate import Gate
 from toolmend.engine.gate.whole import gate_message, in_own_names
+from toolmend.exchange.rescuing import explain
 from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
@@ -123,6 +124,8 @@ class Delivery:
         except Exception as error:
             record.crashes.append(crash_site(error))
         describe_reply(record, self.reply, self.policy, kept)
+        if record.error_kind:
+            add_findings(record, explain(record.error_kind, self.expected.largest, self.policy))
 
 
 class Document(Delivery):

@@ -1,5 +1,7 @@
 """One request and its reply in the proxy, as phases: identify, admit, read, review, forward, gate, record.
 
+A 400 that can be rescued leads from the gate back to forwarding.
+
 Each phase returns what it found. Only this module writes that into the record.
 """
 
@@ -20,9 +22,11 @@ from toolmend.exchange.events import delivery_for
 from toolmend.exchange.forwarding import Destination
 from toolmend.exchange.headers import RawHeaders, betas_in, findings_header, for_upstream, platform_of_client
 from toolmend.exchange.intake import MAX_BATCH, MAX_BODY, Intake
+from toolmend.exchange.kept import KeptBody
 from toolmend.exchange.limits import limit_finding
 from toolmend.exchange.records import CLIENT_LEFT, enforce, new_record
 from toolmend.exchange.relay import Relay, reply_headers
+from toolmend.exchange.rescuing import RESCUED_STATUS
 from toolmend.exchange.reviewing import Expected, not_read, review
 from toolmend.exchange.routes import read_route
 from toolmend.exchange.services import Services
@@ -38,7 +42,6 @@ from toolmend.wire.platforms import Envelope
 
 _LAST_WORD_SECONDS = 1
 _ABANDONED = ("client_left", "upstream_timeout", "upstream_cut", "shutdown")
-_OF_THE_OLD_BODY = ("content-encoding", "content-md5", "digest", "content-digest")
 
 
 class Exchange:
@@ -53,6 +56,7 @@ class Exchange:
         self._envelope = Envelope(platform, route.model, route.stream, betas_in(headers))
         self._response: httpx.Response | None = None
         self._delivery: Delivery | None = None
+        self._kept = KeptBody(services.in_flight, client)
         self._described = self._recorded = False
         self.watch = Watch(client)
         self.record = new_record(head.method, route, self._envelope, headers, self._policy)
@@ -64,7 +68,8 @@ class Exchange:
                 await self._admit()
                 body, expected = await self._read_and_review(destination)
                 response = await self._forward(destination, body)
-                await self._gate(response, expected)
+                while mended := await self._gate(response, expected, destination):
+                    response = await self._forward(destination, mended)
         except ClientLeft:
             self.record.outcome = "client_left"
         except Interrupted as interrupted:
@@ -120,8 +125,7 @@ class Exchange:
         expected = Expected()
         if route.reviewed_as:
             body, expected = await self._review(body, intake, to)
-        client = self._client
-        return SentOnce(body, lambda: services.in_flight.release(client)), expected
+        return SentOnce(body, self._kept.on_sent), expected
 
     def _unread_body(self) -> Upload | None:
         chunked = any(name == b"transfer-encoding" for name, _ in self._head.headers)
@@ -155,13 +159,11 @@ class Exchange:
         reviewed.describe(self.record, policy)
         if reviewed.review.refusal:
             raise reviewed.review.refusal
-        if betas := reviewed.betas(self._envelope.betas):
-            to.headers["anthropic-beta"] = betas
+        if reviewed.rescuer:
+            self._kept.keep(reviewed.rescuer)
         if not reviewed.review.changed:
             return sent, reviewed.expected
-        for stale in _OF_THE_OLD_BODY:
-            to.headers.popall(stale, None)
-        to.headers["content-type"] = "application/json"
+        to.describe_edited_body(reviewed.betas(self._envelope.betas))
         return reviewed.review.body, reviewed.expected
 
     def _checkpoint(self) -> None:
@@ -171,7 +173,7 @@ class Exchange:
     async def _forward(self, to: Destination, body: SentOnce | Upload | None) -> httpx.Response:
         settings, route, record = self._services.settings, self._route, self.record
         self._client.last_activity = now = monotonic()
-        record.added_ms = round((now - self._had_request) * 1000, 3)
+        record.added_ms = record.added_ms or round((now - self._had_request) * 1000, 3)
         # A reply that is not streamed is silent until the model has finished.
         slow = (route.kind == "messages" or route.on_cloud) and not (record.stream or route.stream)
         self.watch.for_silence(settings.reply_timeout if slow else settings.idle_timeout)
@@ -185,8 +187,11 @@ class Exchange:
         )
         return response
 
-    async def _gate(self, response: httpx.Response, expected: Expected) -> None:
+    async def _gate(self, response: httpx.Response, expected: Expected, to: Destination) -> SentOnce | None:
+        """Gives the client the reply. Or else, before any byte of it, gives the body to send instead."""
         client, status = self._client, response.status_code
+        if status != RESCUED_STATUS:
+            self._kept.let_go()
         head = ReplyHead(status, response.headers)
         self._delivery = delivery = delivery_for(self._head.method, self._route, self._policy, expected, head)
         relay, headers = Relay(response, delivery, client), reply_headers(response, delivery)
@@ -194,14 +199,27 @@ class Exchange:
             self.record.outcome = "upstream_error"
         if delivery.whole:
             body = await relay.run()
+            if status == RESCUED_STATUS and (mended := await self._rescue(delivery, to)):
+                return mended
             self._describe_reply(status)  # now, so that its findings are in the headers
             await self._answer(status, headers, body)
-            return
+            return None
         await client.start(status, headers + self._own_headers())
         with OPEN_STREAMS.track_inprogress() if delivery.streams_events else contextlib.nullcontext():
             await client.finish(await relay.run())
         if delivery.reply.error:
             self.record.outcome = "upstream_error"
+        return None
+
+    async def _rescue(self, refused: Delivery, to: Destination) -> SentOnce | None:
+        await self._close_upstream()
+        retry = await self._kept.retry(refused.reply.error, self._checkpoint)
+        retry.describe(self.record)
+        if retry.body is None:
+            return None
+        self._delivery, self.record.outcome = None, "ok"
+        to.describe_edited_body(retry.betas(betas_in(to.headers)))
+        return SentOnce(retry.body)
 
     async def _answer(self, status: int, headers: RawHeaders, body: bytes) -> None:
         await self._client.start(
@@ -258,7 +276,7 @@ class Exchange:
     def _record(self) -> None:
         self._recorded = True
         record, client = self.record, self._client
-        self._services.in_flight.release(client)
+        self._kept.let_go()
         record.duration_ms = round((monotonic() - self._began) * 1000, 3)
         if client.started_at:
             record.first_byte_ms = round((client.started_at - self._began) * 1000, 3)

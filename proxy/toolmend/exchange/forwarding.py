@@ -22,6 +22,7 @@ _NOT_FOR_CLOUDS = ("sk-ant-", "tmk_")  # first-party keys, and ours
 _OF_A_SIGNATURE = ("x-amz-date", "x-amz-content-sha256", "x-amz-region-set", "x-amz-security-token")
 # Claude Code asks for this and does without it. Its Bedrock credentials must not go to the main upstream.
 _BEDROCK_CONTROL = "/inference-profiles"
+_OF_THE_OLD_BODY = ("content-encoding", "content-md5", "digest", "content-digest")
 _PROJECT = re.compile(r"^((?:/v1\w*)?/projects/)[^/%;\\]+(?=/locations/)")
 
 
@@ -29,6 +30,14 @@ class Destination(NamedTuple):
     upstream: Upstream
     headers: CIMultiDict[str]  # with the credential that the upstream is to see, unless it is to be lent one
     lends: bool = False
+
+    def describe_edited_body(self, betas: str | None) -> None:
+        """`betas` replaces those that the client asked for."""
+        for stale in _OF_THE_OLD_BODY:
+            self.headers.popall(stale, None)
+        self.headers["content-type"] = "application/json"
+        if betas:
+            self.headers["anthropic-beta"] = betas
 
 
 class Forwarder:

@@ -10,8 +10,11 @@ from toolmend.engine.body import review_body, unreadable
 from toolmend.engine.controls import binding
 from toolmend.engine.findings import Finding, Review, refusal_for
 from toolmend.engine.gate.calls import called_in
+from toolmend.engine.rescue.largest import Weight, largest_results
+from toolmend.engine.rescue.rescue import could_be_rescued
 from toolmend.engine.review import RequestReview
 from toolmend.exchange.access import other_format
+from toolmend.exchange.rescuing import Rescuer
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
 from toolmend.telemetry.describe import RequestFacts, add_findings, describe_request, request_facts
@@ -28,6 +31,7 @@ class Expected:
     asked: Asked = field(default_factory=Asked)
     own_names: Renaming | None = None  # turns the request's aliases back
     called: list[str] = field(default_factory=list)
+    largest: list[Weight] = field(default_factory=list)  # of its results
     other_format: bool = False  # so the reply is not a Messages reply either
 
 
@@ -36,6 +40,7 @@ class Reviewed:
     review: Review
     facts: list[RequestFacts] = field(default_factory=list)  # one for each request of a batch
     expected: Expected = field(default_factory=Expected)
+    rescuer: Rescuer | None = None  # only if a 400 could be mended
 
     def betas(self, sent: tuple[str, ...]) -> str | None:
         """The `anthropic-beta` header, if an edit needs a beta that the client did not ask for."""
@@ -61,24 +66,31 @@ def review(
     assert route.reviewed_as is not None
     facts: list[RequestFacts] = []
     expected = Expected()
+    rescuable = False
 
     def note(reviewed: RequestReview) -> None:
+        nonlocal rescuable
         checkpoint()
         facts.append(request_facts(record, reviewed, policy))
+        rescuable = route.kind != "batch" and could_be_rescued(reviewed.forwarded, policy)
         if route.kind == "messages":
+            expected.largest = largest_results(reviewed.request.history.results)
             expected.asked = Asked.of(reviewed.unaliased)
             expected.own_names = reviewed.aliasing.own_names if reviewed.aliasing else None
             if any(condition.reads_called for condition in policy.conditions):
                 expected.called = called_in(reviewed.request)
 
     try:
-        return Reviewed(review_body(body, policy, route.reviewed_as, note, envelope), facts, expected)
+        done = review_body(body, policy, route.reviewed_as, note, envelope)
     except OtherFormat:
         return Reviewed(
             _unchecked(body, 403, other_format(route, policy)), expected=Expected(other_format=True)
         )
     except Unreadable as error:
         return not_read(body, error, policy)
+    counting = route.reviewed_as == "count_tokens"
+    rescuer = Rescuer(body, done, envelope, policy, counting=counting) if rescuable else None
+    return Reviewed(done, facts, expected, rescuer)
 
 
 def not_read(body: bytes, error: Unreadable, policy: Policy) -> Reviewed:

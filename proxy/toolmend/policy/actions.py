@@ -17,6 +17,8 @@ def action_for(rule: Rule, mode: Mode, rules: Mapping[str, Action]) -> Action:
         return chosen
     if mode == "observe":
         return "observe"
+    if rule.kind is Kind.RESCUE:  # the API has refused it already
+        return "fix" if mode == "fix" and chosen in (None, "fix") else "observe"
     if chosen == "fix" and not rule.repair:
         chosen = None
     if chosen:

@@ -10,7 +10,7 @@ from toolmend.rules.error_kinds import GENERAL_KINDS, SPECIFIC_KINDS
 
 _LONGEST_READ = 2000
 # Where several rules share a wording, the one that the wording describes.
-_PREFERRED = ("missing-result", "duplicate-id")
+_PREFERRED = ("missing-result", "duplicate-id", "media-label")
 
 
 def _first(kinds: Iterable[ErrorKind], said: str) -> str | None:

@@ -27,6 +27,7 @@ class Kind(enum.Enum):
     IMPROVE = "The API accepts it, but the model does worse. Repaired in both `fix` and `reject` mode."
     REFUSE = "The API would refuse it, and no repair is faithful. Refused by default."
     OPTIONAL = "The API accepts it. Reported by default; repaired if the policy sets the rule to `fix`."
+    RESCUE = "Only the API can judge it. After its 400, mended and sent again, in `fix` mode only."
     ADVICE = "The API decides, or it is advice. Reported and forwarded by default."
 
 

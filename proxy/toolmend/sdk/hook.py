@@ -72,6 +72,11 @@ class _Middleware(anthropic.Middleware):
             return APIResponse(**_without_client(passage.refused(refusal), request))
         with _recording_failure(passage):
             response = call_next(request)
+            while passage.may_rescue(response.http_response):
+                response.http_response.read()
+                if (mended := passage.rescue(request, response.http_response)) is None:
+                    break
+                request, response = mended, call_next(mended)
             raw = response.http_response
             delivery = passage.begin(raw)
             if delivery.whole or raw.is_closed:
@@ -89,6 +94,12 @@ class _Middleware(anthropic.Middleware):
             return AsyncAPIResponse(**_without_client(passage.refused(refusal), request))
         with _recording_failure(passage):
             response = await call_next(request)
+            while passage.may_rescue(response.http_response):
+                await response.http_response.aread()
+                mended = await anyio.to_thread.run_sync(passage.rescue, request, response.http_response)
+                if mended is None:
+                    break
+                request, response = mended, await call_next(mended)
             raw = response.http_response
             delivery = passage.begin(raw)
             if delivery.whole or raw.is_closed:

@@ -20,13 +20,14 @@ from toolmend.exchange.events import delivery_for
 from toolmend.exchange.headers import betas_in, findings_header, platform_of_client
 from toolmend.exchange.identity import Caller
 from toolmend.exchange.records import CLIENT_LEFT, enforce, new_record
+from toolmend.exchange.rescuing import RESCUED_STATUS, Rescuer
 from toolmend.exchange.reviewing import Expected, review
 from toolmend.exchange.routes import read_route
 from toolmend.policy.snapshot import Policy
 from toolmend.telemetry.describe import describe_refusal
 from toolmend.telemetry.log import logged_fields
 from toolmend.telemetry.record import Outcome
-from toolmend.wire.errors import Refusal
+from toolmend.wire.errors import Refusal, read_error
 from toolmend.wire.framing import SSE
 from toolmend.wire.platforms import Envelope
 
@@ -37,6 +38,11 @@ def _path(request: APIRequest) -> str:
     """A batch's results are fetched by an absolute URL, which has the base URL's prefix too."""
     _, route, rest = request.path.partition("/v1/messages/batches/")
     return route + rest if route else request.path
+
+
+def _with_body(request: APIRequest, body: bytes, betas: str | None) -> APIRequest:
+    headers = {**request.headers, "anthropic-beta": betas} if betas else request.headers
+    return request.copy(body=json.loads(body), headers=headers)
 
 
 class Passage:
@@ -53,6 +59,7 @@ class Passage:
         )
         self._expected = Expected()
         self._delivery: Delivery | None = None
+        self._rescuer: Rescuer | None = None
         self._recorded = False
         self.record = new_record(self._method, self._route, self._envelope, self._headers, policy)
 
@@ -67,14 +74,29 @@ class Passage:
             reviewed.describe(record, policy)
             if reviewed.review.refusal:
                 raise reviewed.review.refusal
-            self._expected = reviewed.expected
+            self._expected, self._rescuer = reviewed.expected, reviewed.rescuer
             if reviewed.review.changed:
-                betas = reviewed.betas(self._envelope.betas)
-                headers = {**request.headers, "anthropic-beta": betas} if betas else request.headers
-                request = request.copy(body=json.loads(reviewed.review.body), headers=headers)
+                request = _with_body(request, reviewed.review.body, reviewed.betas(self._envelope.betas))
         record.added_ms = round((monotonic() - self._began) * 1000, 3)
         record.attempts += 1
         return request
+
+    def may_rescue(self, response: httpx2.Response) -> bool:
+        """If so, read the response and ask `rescue`."""
+        return self._rescuer is not None and response.status_code == RESCUED_STATUS
+
+    def rescue(self, request: APIRequest, response: httpx2.Response) -> APIRequest | None:
+        """The request to send in place of this refused one. It can take seconds."""
+        assert self._rescuer is not None
+        complaint = self._rescuer.complaint_in(read_error(response.content))
+        if complaint is None:
+            return None
+        retry = self._rescuer.retry(complaint)
+        retry.describe(self.record)
+        if retry.body is None:
+            return None
+        self.record.attempts += 1
+        return _with_body(request, retry.body, retry.betas(self._envelope.betas))
 
     def refused(self, refusal: Refusal) -> httpx2.Response:
         """The answer that the proxy would give, so that the SDK raises its usual exception."""
@@ -89,7 +111,7 @@ class Passage:
         )
 
     def begin(self, response: httpx2.Response) -> Delivery:
-        record = self.record
+        record, self._rescuer = self.record, None
         record.status, record.first_byte_ms = (
             response.status_code,
             round((monotonic() - self._began) * 1000, 3),

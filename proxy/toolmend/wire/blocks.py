@@ -128,6 +128,9 @@ class Message(msgspec.Struct, eq=False, gc=False):
     output_config: Raw = ABSENT
     tool_calls: Raw = ABSENT
     tool_call_id: Raw = ABSENT
+    reasoning: Raw = ABSENT
+    reasoning_content: Raw = ABSENT
+    reasoning_details: Raw = ABSENT
 
     index: int = _ours("index", 0)
     round: int = _ours("round", 0)

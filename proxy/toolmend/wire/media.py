@@ -39,7 +39,12 @@ class _Content(msgspec.Struct):
     content: list[Block]
 
 
+class _Source(msgspec.Struct):
+    type: Any = None
+
+
 _CONTENT = msgspec.json.Decoder(_Content)
+_SOURCE = msgspec.json.Decoder(_Source)
 
 
 def is_plainly_sound(block: Block) -> bool:
@@ -70,8 +75,22 @@ def attachments(history: History) -> Iterator[Placed]:
             yield Placed(inner, block, (*path, "source", "content", index))
 
 
-def has_media(history: History) -> bool:
-    return any(block.type in MEDIA for block in chain(history.others, history.inner))
+def _is_file(block: Block) -> bool:
+    if block.type != "document" or is_plainly_sound(block):
+        return block.type in MEDIA
+    try:
+        return _SOURCE.decode(block.source).type not in ("text", "content")
+    except msgspec.DecodeError:
+        return False
+
+
+def files_in(history: History) -> Iterator[Placed]:
+    """The images and PDFs, which the API has to open or fetch."""
+    return (placed for placed in attachments(history) if _is_file(placed.block))
+
+
+def has_files(history: History) -> bool:
+    return any(files_in(history))
 
 
 def read_source(source: Raw) -> dict[str, Any]:

@@ -33,6 +33,11 @@ class Envelope(NamedTuple):
         return self.platform not in ("bedrock", "vertex")
 
     @property
+    def wraps_counts(self) -> bool:
+        """Whether a token count holds its request in base64."""
+        return self.platform == "bedrock" and self.model is not None
+
+    @property
     def takes_urls(self) -> bool:
         """Whether an image or a document may be given by its URL."""
         return self.platform not in ("bedrock", "mantle", "vertex")

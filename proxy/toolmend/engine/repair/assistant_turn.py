@@ -6,6 +6,7 @@ from toolmend.engine.repair import server_results, wording
 from toolmend.engine.repair.draft import Draft
 from toolmend.engine.repair.plan import Plan
 from toolmend.rules.content import stray_key
+from toolmend.rules.media import foreign_reasoning
 from toolmend.rules.pairing import abandoned_server_call, call_in_user, duplicate_call, orphan_server_result
 from toolmend.rules.thinking import thinking_last
 from toolmend.wire.blocks import SERVER_CALLS, THINKING, Block, Message
@@ -34,7 +35,8 @@ def rebuild_assistant_turn(current: Round, plan: Plan, *, answered: bool) -> lis
 def _draft(message: Message, plan: Plan) -> Draft:
     moved = message.partial and plan.fixes(message.blocks[0], call_in_user.RULE)
     pieces = [piece for block in message.blocks for piece in _pieces(block, plan)]
-    return Draft("assistant" if moved else message.role, pieces, message)
+    stray_keys = foreign_reasoning.KEYS if plan.fixes(message, foreign_reasoning.RULE) else ()
+    return Draft("assistant" if moved else message.role, pieces, message, stray_keys)
 
 
 def _pieces(block: Block, plan: Plan) -> list[Piece]:

@@ -15,6 +15,7 @@ class Draft:
     role: str
     pieces: list[Piece]
     source: Message | None = None
+    stray_keys: tuple[str, ...] = ()  # to be taken off the source
 
     @property
     def side(self) -> str:
@@ -26,10 +27,10 @@ class Draft:
         if source is None or source.partial:
             return b'{"role":%s,"content":%s}' % (encode(self.role), self._content())
         node = request.node.at(source.path)
-        edits: dict[Path, Edit] = {}
+        edits: dict[Path, Edit] = {(key,): None for key in self.stray_keys}
         if self.role != source.role:
             # Only a system message may have these.
-            edits = {("role",): encode(self.role), ("clear_at",): None, ("output_config",): None}
+            edits |= {("role",): encode(self.role), ("clear_at",): None, ("output_config",): None}
         if [piece.source for piece in self.pieces] != source.blocks or any(p.changed for p in self.pieces):
             edits["content",] = self._content()
         return node.patch(edits)

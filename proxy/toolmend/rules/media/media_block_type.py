@@ -15,7 +15,7 @@ RULE = Rule(
     "text.",
     repair="It gets the block that takes it. Text becomes a text document, and is searched for secrets.",
     cure="Choose the block by the file's first bytes, and send text in a source of type `text`.",
-    api_errors=("media_type: Input should be 'application/pdf'",),
+    api_errors=("media_type: Input should be 'application/pdf'", "media_type: Input should be"),
     example=ex.request(
         ex.assistant(ex.call()), ex.user(ex.result(content=[samples.image(samples.SVG, "image/svg+xml")]))
     ),

@@ -16,3 +16,7 @@ SVG = "PHN2Zz48dGV4dD4xOCBDPC90ZXh0Pjwvc3ZnPg=="
 
 def image(data: str = PNG, label: str = "image/png") -> dict[str, Any]:
     return {"type": "image", "source": {"type": "base64", "media_type": label, "data": data}}
+
+
+def linked(path: str) -> dict[str, Any]:
+    return {"type": "image", "source": {"type": "url", "url": f"https://example.com/{path}"}}

@@ -64,6 +64,8 @@ def _from_a_framework(block: Json, setting: Setting) -> Json | None:
     if block["type"] not in ("image", "file"):
         return None
     label = block.get("mime_type") or block.get("mediaType") or block.get("media_type")
+    if block["type"] == "file" and label is None:
+        return None  # a row of a listing, more likely
     match block:
         case {"base64": str(data)} | {"data": str(data)} | {"image": str(data)} | {"url": str(data)}:
             if data.startswith(("https://", "http://")):

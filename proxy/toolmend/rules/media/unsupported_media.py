@@ -14,6 +14,7 @@ RULE = Rule(
     why="BMP, TIFF, HEIC and office files are neither one of its four image formats, nor PDF, nor text.",
     repair="A note takes its place, and tells the model which formats to get it in.",
     cure="Convert the file to PNG, JPEG, PDF or text in the tool that reads it.",
+    api_errors=("media_type: Input should be",),
     example=ex.request(
         ex.assistant(ex.call()), ex.user(ex.result(content=[samples.image(samples.BMP, "image/bmp")]))
     ),

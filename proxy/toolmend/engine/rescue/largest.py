@@ -1,0 +1,60 @@
+"""Which results make a request too long. It is worked out beforehand, since the body may be gone by then."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from toolmend.engine.findings import Finding
+from toolmend.rules.base import quoted
+from toolmend.wire.blocks import Block
+from toolmend.wire.media import is_plainly_sound
+from toolmend.wire.splice import Path
+
+_NAMED = 3
+
+
+class Weight(NamedTuple):
+    bytes: int
+    text_bytes: int  # without its files, whose base64 takes few tokens
+    path: Path
+    tool: str | None
+
+
+def _text_bytes(result: Block) -> int:
+    if not result.inner:
+        return len(result.content)
+    files = (block.source for block in result.inner if block.source and is_plainly_sound(block))
+    return len(result.content) - sum(map(len, files))
+
+
+def _weight(result: Block) -> Weight:
+    name = result.call.name if result.call else None
+    return Weight(
+        len(result.content), _text_bytes(result), result.path, name if isinstance(name, str) else None
+    )
+
+
+def largest_results(results: Sequence[Block]) -> list[Weight]:
+    """The largest by either measure. Those of two parts of a history, added, hold those of the whole."""
+    by_bytes = heapq.nlargest(_NAMED, results, key=lambda result: len(result.content))
+    has_files = any(result.inner for result in by_bytes)
+    by_text = heapq.nlargest(_NAMED, results, key=_text_bytes) if has_files else ()
+    return list(map(_weight, dict.fromkeys([*by_bytes, *by_text])))
+
+
+def name_largest(kind: str, weights: Iterable[Weight]) -> list[Finding]:
+    """Findings under the name of the API's error, if it is one of size."""
+    if kind == "prompt-too-long":
+        sizes, unit = [(each.text_bytes, each) for each in weights], "bytes of text"
+    elif kind == "request-too-large":
+        sizes, unit = [(each.bytes, each) for each in weights], "bytes"
+    else:
+        return []
+    findings = []
+    for size, each in heapq.nlargest(_NAMED, sizes, key=lambda pair: pair[0]):
+        source = f" of {quoted(each.tool)}" if each.tool else ""
+        problem = f"This result{source} is among the largest: {size:,} {unit}."
+        findings.append(Finding(kind, "observe", each.path, problem))
+    return findings

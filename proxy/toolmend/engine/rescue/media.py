@@ -1,0 +1,187 @@
+"""Mends the files that the API complains of, and every other that has the fault which it states."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+
+from toolmend.engine.rescue.complaint import Complaint, Trouble, position_of
+from toolmend.rules.media import notes
+from toolmend.rules.media.survey import verdict_on
+from toolmend.wire import files
+from toolmend.wire.media import Placed, files_in, read_source
+from toolmend.wire.request import Request
+from toolmend.wire.splice import Edit, Path, changes
+
+# For all attempts of one request together. A file of a few kilobytes can hold millions of pixels.
+MAX_PIXELS_DECODED = 1_000_000_000
+
+_NOTED = {
+    Trouble.URL: (notes.GONE, "The API could not download this file."),
+    Trouble.LOCKED: (notes.LOCKED, "This PDF needs a password."),
+    Trouble.PAGES: (notes.TOO_LONG, "This PDF has more pages than the API takes."),
+    Trouble.CORRUPT: (notes.CORRUPT, "This file is damaged, or is not the kind of file that it says."),
+    Trouble.PIXELS: (notes.TOO_LARGE, "This image is too large for the API, and could not be scaled down."),
+}
+
+
+class GiveUp(Exception):
+    """Sending again would be of no use, or mending would cost too much."""
+
+
+class Mend(NamedTuple):
+    placed: Placed
+    problem: str
+    edits: dict[Path, Edit]
+
+
+@dataclass(eq=False)
+class _File:
+    placed: Placed
+    request: Request
+    named: bool
+
+    @cached_property
+    def source(self) -> dict[str, Any]:
+        return read_source(self.placed.block.source)
+
+    @property
+    def data(self) -> str:
+        """Empty for a file that is given by URL or id."""
+        data = self.source.get("data")
+        return data if isinstance(data, str) else ""
+
+    @property
+    def is_image(self) -> bool:
+        return self.placed.block.type == "image"
+
+    def read(self) -> bytes:
+        return files.decoded(self.data) or b""
+
+    def block(self) -> dict[str, Any]:
+        return dict(msgspec.json.decode(self.request.node.at(self.placed.path).raw))
+
+    def noted(self, trouble: Trouble) -> Mend:
+        note, problem = _NOTED[trouble]
+        block = self.block()
+        return Mend(
+            self.placed, problem, dict(changes(block, notes.in_place_of(block, note), self.placed.path))
+        )
+
+    def rewritten(self, problem: str, **source: str) -> Mend:
+        edits = changes(self.source, self.source | source, (*self.placed.path, "source"))
+        return Mend(self.placed, problem, dict(edits))
+
+
+class MediaRescue:
+    """It lasts for all attempts of one request, in which no file changes its place."""
+
+    def __init__(self, checkpoint: Callable[[], None]) -> None:
+        self._checkpoint = checkpoint
+        self._limits = {Trouble.PIXELS: sys.maxsize, Trouble.BYTES: sys.maxsize}
+        self._originals: dict[Path, bytes] = {}  # an image is scaled from these, never from a scaled one
+        self._pixels_left = MAX_PIXELS_DECODED
+
+    def mend(self, request: Request, complaint: Complaint) -> list[Mend]:
+        """Raises `GiveUp`."""
+        named = set(complaint.positions)
+        found = [
+            _File(placed, request, position_of(placed.path) in named)
+            for placed in sorted(files_in(request.history), key=lambda each: position_of(each.path))
+            if verdict_on(placed, request)
+            is None  # a fault that is still there is one that the policy leaves
+        ]
+        trouble = complaint.trouble
+        if trouble in self._limits:
+            self._limits[trouble] = min(self._limits[trouble], complaint.limit)
+            return list(filter(None, (self._scaled(file) for file in found if file.is_image)))
+        if trouble is Trouble.ENCODING:
+            return list(filter(None, map(_encoded_again, found)))
+        if trouble is Trouble.PAGES:
+            faulty = _too_long([file for file in found if not file.is_image], complaint.limit)
+        else:
+            faulty = list(self._unreadable(found, complaint, counting=request.counting))
+        return [file.noted(trouble) for file in faulty]
+
+    def _may_decode(self, size: tuple[int, int]) -> bool:
+        from toolmend.engine.rescue import images
+
+        self._checkpoint()
+        if size[0] * size[1] > images.MAX_PIXELS:
+            return False
+        self._pixels_left -= size[0] * size[1]
+        if self._pixels_left < 0:
+            raise GiveUp
+        return True
+
+    def _scaled(self, file: _File) -> Mend | None:
+        from toolmend.engine.rescue import images
+
+        max_side, max_bytes = self._limits[Trouble.PIXELS], self._limits[Trouble.BYTES]
+        current = file.read()
+        size = images.size_of(current)
+        if not (len(file.data) > max_bytes or (max(size) > max_side if size else file.named)):
+            return None
+        if (file.block().get("transformations") or {}).get("oversized_image") == "error":
+            raise GiveUp  # the application has asked that this image never be scaled without its knowledge
+        original = self._originals.setdefault(file.placed.path, current)
+        size = images.size_of(original)
+        scaled = size and self._may_decode(size) and images.scaled_down(original, max_side, max_bytes)
+        if not (size and scaled):
+            return file.noted(Trouble.PIXELS)
+        problem = "This image of {} by {} pixels is too large for the API. It went as {} by {}."
+        return file.rewritten(
+            problem.format(*size, *scaled.size), media_type=scaled.media_type, data=scaled.data
+        )
+
+    def _unreadable(self, found: list[_File], complaint: Complaint, *, counting: bool) -> Iterator[_File]:
+        named = {bytes(file.placed.block.source): file.is_image for file in found if file.named}
+        # A token count stops at the first PDF that fails, whatever its error lists.
+        suspected = set() if complaint.names_all and not counting else set(named.values())
+        for file in found:
+            if bytes(file.placed.block.source) in named or (
+                file.is_image in suspected and file.data and self._fails_alike(file, complaint.trouble)
+            ):
+                yield file
+
+    def _fails_alike(self, file: _File, trouble: Trouble) -> bool:
+        from toolmend.engine.rescue import images, pdfs
+
+        self._checkpoint()
+        raw = file.read()
+        if not file.is_image:
+            pdf = pdfs.examine(raw)
+            return (trouble is Trouble.LOCKED and pdf.locked) or (trouble is Trouble.CORRUPT and pdf.damaged)
+        size = images.size_of(raw)
+        return trouble is Trouble.CORRUPT and (
+            not size or (self._may_decode(size) and not images.is_whole(raw))
+        )
+
+
+def _encoded_again(file: _File) -> Mend | None:
+    """Base64 in lines or in the alphabet for URLs holds a sound file."""
+    raw = file.read()
+    if raw and (plain := files.encoded(raw)) != file.data:
+        return file.rewritten("This file's base64 is not in the plain form that the API wants.", data=plain)
+    return file.noted(Trouble.CORRUPT) if file.data and not raw else None
+
+
+def _too_long(documents: list[_File], limit: int) -> list[_File]:
+    from toolmend.engine.rescue import pdfs
+
+    pages = {file: pdfs.examine(file.read()).pages if file.data else 0 for file in documents}
+    if not any(file.named and 0 < pages[file] <= limit for file in documents):
+        return [file for file in documents if file.named or pages[file] > limit]
+    # The limit is on all of them together. The earliest stay, as they did on earlier turns.
+    surplus = []
+    for file in documents:
+        if pages[file] > limit:
+            surplus.append(file)
+        else:
+            limit -= pages[file]
+    return surplus or [file for file in documents if file.named]

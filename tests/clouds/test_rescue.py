@@ -1,0 +1,35 @@
+"""Bedrock's errors have no codes, and each attempt needs a signature of its own."""
+
+import base64
+import json
+
+import pytest
+
+from tests.support.clouds import TEAM_KEY, signed_by_the_proxy
+from tests.support.files import image, picture
+from tests.support.rescue import showing
+
+BEDROCK = "/model/us.anthropic.claude-opus-5-6-v1:0"
+VERTEX = "/v1/projects/p/locations/global/publishers/anthropic/models/claude-opus-5-6"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"{BEDROCK}/invoke",
+        f"{BEDROCK}/invoke-with-response-stream",
+        f"{BEDROCK}/count-tokens",
+        f"{VERTEX}:rawPredict",
+    ],
+)
+def test_a_rescue_on_each_route(path, lending, upstream):
+    body = showing(image(picture(8001, 4)), image(picture()[:40]), anthropic_version="any")
+    del body["model"]
+    if path.endswith("count-tokens"):
+        body = {"input": {"invokeModel": {"body": base64.b64encode(json.dumps(body).encode()).decode()}}}
+    reply = lending.http.post(path, json=body, headers={"x-api-key": TEAM_KEY})
+    assert reply.status_code == 200, reply.text
+    assert reply.headers["toolmend-findings"] == "unreadable-media=fix, oversized-image=fix"
+    attempts = [each for each in upstream.requests if each.target != "/token"]
+    assert len(attempts) == lending.record(reply)["attempts"] == 3
+    assert all(map(signed_by_the_proxy, attempts)) == path.startswith(BEDROCK)

@@ -1,0 +1,200 @@
+import base64
+
+import pytest
+from PIL import Image
+
+from tests.support.files import b64, document, holding, image, linked, noise, opened, pdf, picture, saved
+from tests.support.rescue import Api, showing, shown
+from toolmend.engine.rescue import images, media
+from toolmend.rules.helpers.examples import MARKER, assistant, call, request, result, text, user
+from toolmend.rules.media import notes
+
+FIRST = "messages.2.content.0.content.0"
+WIDE = image(picture(8001, 4))
+
+
+def too_wide(limit):
+    details = {"error_code": "image_dimensions_too_large", "paths": [FIRST], "max_side_length_pixels": limit}
+    return {"message": "Reworded.", "details": details}
+
+
+def too_heavy(limit):
+    place = "messages.2.content.0.tool_result.content.0.image.source.base64"
+    return {"message": f"{place}: image exceeds 1 MB maximum: 9999999 bytes > {limit} bytes"}
+
+
+def note(wording, file="An image"):
+    return text(wording.format(file=file))
+
+
+@pytest.mark.parametrize("details", [True, False], ids=["with codes", "as on Bedrock"])
+@pytest.mark.parametrize(
+    ("make", "wanted"),
+    [
+        (lambda n: image(picture(n + 1, 9)[:45]), note(notes.CORRUPT)),
+        (lambda n: image(b64(picture(n + 1)) + "…"), note(notes.CORRUPT)),
+        (lambda n: document(pdf(n + 1)[:60] + bytes(n)), note(notes.CORRUPT, "A document")),
+        (lambda n: document(pdf(n + 1, "secret")), note(notes.LOCKED)),
+        (lambda n: document(pdf(101 + n % 2)), note(notes.TOO_LONG)),
+    ],
+    ids=["cut short", "not base64", "damaged pdf", "locked", "too long"],
+)
+def test_ten_unreadable_files_take_one_more_attempt(make, wanted, details):
+    sound = [image(), document(), document(pdf(password=""))]
+    outcome = Api(details=details).send(showing(*sound, *map(make, range(10)), model="claude-haiku-4-5"))
+    assert outcome.reply and len(outcome.sent) == 2
+    assert shown(outcome.sent[1]) == sound + [wanted] * 10
+
+
+@pytest.mark.parametrize("details", [True, False])
+def test_every_image_over_the_limit_is_scaled_wherever_it_is(details):
+    sent = showing(WIDE, image(), holding(image(picture(4, 9000))))
+    sent["messages"][0] = user({**WIDE, "cache_control": MARKER}, "Look.")
+    outcome = Api(details=details).send(sent)
+    first, small, inside = shown(outcome.sent[1])
+    pasted = outcome.sent[1]["messages"][0]["content"][0]
+    assert [opened(each).size for each in (pasted, first, inside["source"]["content"][0])] == [
+        *[(8000, 3)] * 2,
+        (3, 8000),
+    ]
+    assert outcome.reply and (small, pasted["cache_control"]) == (image(), MARKER)
+    places = ["messages.0.content.0", FIRST, "messages.2.content.0.content.2.source.content.0"]
+    assert outcome.fixed == [("oversized-image", place) for place in places]
+
+
+def test_the_limits_are_the_apis_and_their_order_changes_no_byte():
+    sent = showing(image(noise(500, 250)), image(noise(480, 240)))
+    images.scaled_down.cache_clear()
+    one = Api(too_wide(400), too_heavy(70_000)).send(sent).sent
+    images.scaled_down.cache_clear()
+    other = Api(too_heavy(70_000)).send(sent).sent
+    assert [opened(each).size for each in shown(one[1])] == [(400, 200)] * 2
+    assert all(len(each["source"]["data"]) <= 70_000 for each in shown(one[2]))
+    assert one[2] == other[1]
+
+
+def _turned():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return saved(Image.new("RGB", (20, 40), "red"), "JPEG", exif=exif)
+
+
+@pytest.mark.parametrize(
+    ("file", "label", "colour"),
+    [
+        (saved(Image.new("P", (40, 20), (255, 0, 0)), "GIF"), "image/gif", (255, 0, 0, 255)),
+        (saved(Image.new("RGBA", (40, 20), (0, 0, 0, 0))), "image/png", (0, 0, 0, 0)),
+        (saved(Image.new("I;16", (40, 20), 0x8000)), "image/png", (128, 128, 128, 255)),
+        (saved(Image.new("1", (40, 20), 1)), "image/png", (255, 255, 255, 255)),
+        (saved(Image.new("CMYK", (40, 20), (0, 255, 255, 0)), "JPEG"), "image/jpeg", (255, 0, 0, 255)),
+        (saved(Image.new("RGB", (40, 20), "blue"), "WEBP"), "image/webp", (0, 0, 255, 255)),
+        (_turned(), "image/jpeg", (255, 0, 0, 255)),
+    ],
+    ids=["gif", "transparent", "16 bits", "1 bit", "cmyk", "webp", "turned by exif"],
+)
+def test_a_scaled_image_looks_the_same(file, label, colour):
+    outcome = Api(too_wide(10)).send(showing(image(file, label)))
+    scaled = opened(shown(outcome.sent[1])[0])
+    assert outcome.reply and scaled.size == (10, 5)
+    assert scaled.convert("RGBA").getpixel((5, 2)) == pytest.approx(colour, abs=4)
+
+
+def test_an_image_past_the_cap_on_pixels_is_not_decoded(monkeypatch):
+    monkeypatch.setattr(images, "MAX_PIXELS", 30_000)
+    monkeypatch.setattr(images, "scaled_down", None)
+    assert shown(Api().send(showing(WIDE)).sent[1]) == [note(notes.TOO_LARGE)]
+
+
+def test_a_request_past_the_cap_on_pixels_gets_the_error(monkeypatch):
+    monkeypatch.setattr(media, "MAX_PIXELS_DECODED", 100_000)
+    assert Api().send(showing(*[WIDE] * 3)).reply
+    assert len(Api().send(showing(*[WIDE] * 4)).sent) == 1
+
+
+def test_an_image_that_must_not_be_scaled_gets_the_error():
+    outcome = Api().send(showing({**WIDE, "transformations": {"oversized_image": "error"}}))
+    assert outcome.error["details"]["error_code"] == "image_dimensions_too_large"
+
+
+def test_base64_in_lines_is_written_again():
+    outcome = Api().send(showing(image(base64.encodebytes(noise(20, 20)).decode())))
+    assert shown(outcome.sent[1]) == [image(noise(20, 20))]
+
+
+def test_where_the_pages_of_all_count_together_the_earliest_stay():
+    outcome = Api().send(
+        showing(*[document(pdf(pages)) for pages in (60, 50, 30, 20)], model="claude-haiku-4-5")
+    )
+    assert [block["type"] for block in shown(outcome.sent[-1])] == ["document", "text", "document", "text"]
+    assert outcome.reply and len(outcome.sent) == 2
+
+
+def test_a_note_quotes_no_url_and_a_titled_document_keeps_its_title():
+    gone = linked("https://example.com/expired/a.pdf?token=abc", "document")
+    outcome = Api().send(showing(gone, {**gone, "title": "Plan"}, linked("https://example.com/b.png")))
+    bare, titled, sound = shown(outcome.sent[1])
+    assert bare == note(notes.GONE, "A document")
+    assert titled == {"type": "document", "source": notes.text_source(bare["text"]), "title": "Plan"}
+    assert sound == linked("https://example.com/b.png")
+    assert "example.com" not in str(outcome.findings)
+
+
+def test_findings_are_at_the_clients_own_places_after_a_repair():
+    mislabelled = image(picture(8002, 4), "image/gif")
+    outcome = Api().send(
+        request(assistant(call()), user(WIDE, result()), assistant("Hm."), user(mislabelled))
+    )
+    assert outcome.sent[0]["messages"][2]["content"][1] == WIDE
+    places = [path for rule, path in outcome.fixed if rule == "oversized-image"]
+    assert outcome.reply and places == ["messages.2.content.0", "messages.4.content.0"]
+
+
+def test_it_is_sent_again_three_times_at_most():
+    outcome = Api(*map(too_wide, (50, 40, 30, 20, 10))).send(showing(image(picture(60, 60))))
+    assert (len(outcome.sent), outcome.error) == (4, too_wide(20))
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"message": "Could not process image"},
+        {
+            "message": "x",
+            "details": {"error_code": "media_processing_failed", "paths": ["messages.9.content.0"]},
+        },
+        {
+            "message": "x",
+            "details": {"error_code": "media_processing_failed", "paths": ["messages.0.content.0"]},
+        },
+        {"message": None, "details": {"error_code": "media_download_failed", "paths": [7, None, {}]}},
+        {"message": f"{FIRST}: Something new.", "details": "none"},
+        *map(too_wide, (8000, 0, -1, True, "1")),
+    ],
+)
+def test_an_error_that_names_nothing_to_change_is_final(error):
+    assert len(Api(error).send(showing(image())).sent) == 1
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"mode": "observe"},
+        {"mode": "reject", "rules": {"oversized-image": "fix"}},
+        *({"rules": {"oversized-image": action}} for action in ("observe", "reject", "off")),
+    ],
+)
+def test_the_policy_decides(keys):
+    outcome = Api(**keys).send(showing(WIDE))
+    assert outcome.error and outcome.sent == [showing(WIDE)]
+
+
+def test_a_fault_that_the_policy_leaves_is_not_rescued_instead():
+    outcome = Api(rules={"media-block-type": "observe"}).send(showing(image(b"<svg/>")))
+    assert outcome.error and len(outcome.sent) == 1
+
+
+def test_a_threads_continuation_is_never_rescued():
+    sent = {"messages": [user(WIDE)], "thread": {"type": "continue", "previous_message_id": "msg_1"}}
+    error = {"message": "messages.0.content.0.image: image dimensions exceed max allowed size: 8000 pixels"}
+    assert len(Api(error).send(sent).sent) == 1
+    assert len(Api(error).send({**sent, "thread": {"type": "create"}}).sent) == 2
