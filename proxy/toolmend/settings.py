@@ -23,6 +23,7 @@ class Settings:
     no_audit: bool = False
     audit_required: bool = False
     budgets_in_memory: bool = False  # so that nothing at all is written to disk
+    retain: str | None = None  # an age, such as "90d"
     redis: str | None = None
     ca_file: str | None = None
     tls_cert: str | None = None

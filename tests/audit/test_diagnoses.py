@@ -80,7 +80,7 @@ def test_what_the_api_ignores_is_no_change(chat, change):
 def test_a_string_is_the_same_as_one_text_block():
     as_string, as_block = (record(request(each)) for each in ("Olá", [{"type": "text", "text": "Olá"}]))
     assert as_string.fingerprint.sent == as_block.fingerprint.sent
-    assert as_string.conversation == as_block.conversation
+    assert as_string.fingerprint.link == as_block.fingerprint.link
 
 
 def test_a_change_that_cost_nothing_is_not_reported(chat):

@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.audit import TUESDAY, call, record, request, result
 from tests.support.upstream import message
-from toolmend.audit.search import Filters, iso
+from toolmend.audit.search import Filters
+from toolmend.audit.times import iso
 from toolmend.audit.window import Window
 
 

@@ -163,7 +163,7 @@ def test_a_commit_whose_answer_was_lost_is_not_stored_twice(scratch, monkeypatch
     appender.append([record()])
 
     @contextmanager
-    def unanswered():
+    def unanswered(more_time):
         with writing() as connection:
             yield connection
         raise StoreError("The connection broke.")

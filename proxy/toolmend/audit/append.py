@@ -12,11 +12,16 @@ import sqlalchemy as sa
 from toolmend.audit.chain import ChainKey
 from toolmend.audit.derived import Derived
 from toolmend.audit.diagnose import diagnose
-from toolmend.audit.earlier import earlier_records
+from toolmend.audit.events import add_event, policy_changes
+from toolmend.audit.family import Family
 from toolmend.audit.heads import Head, extend
+from toolmend.audit.policies import as_change
 from toolmend.audit.rows import to_row
 from toolmend.audit.schema import exchanges
+from toolmend.audit.stocktaking import Stocktaking
 from toolmend.audit.store import Store, insert_many
+from toolmend.policy.snapshot import Policy
+from toolmend.telemetry.lineage import of_team
 from toolmend.telemetry.log import crash_site, get_log
 from toolmend.telemetry.record import Record
 
@@ -47,52 +52,71 @@ class Appender:
         self._store = store
         self._key = key
         self._head: Head | None = None
+        self._events_head: Head | None = None
+        self._tools_noted = Stocktaking.memory()
         self._in_doubt = False
 
     def append(
-        self, records: list[Record], *, lost: int = 0, wait_after: float = float("inf")
+        self, records: list[Record], *, lost: int = 0, wait_after: float = float("inf"), more_time: float = 0
     ) -> list[Record]:
         """Stores all or nothing, and returns the records that it left for later.
 
         Those ended after `wait_after`, and continue an exchange that another writer may be about to store.
         """
         was_in_doubt, self._in_doubt = self._in_doubt, True
+        stocktaking = Stocktaking(self._tools_noted)
         with self._store.reading() as connection:
             if was_in_doubt:  # a commit can succeed and still be reported as failed
-                ids = exchanges.c.request_id
-                stored = set(
-                    connection.scalars(sa.select(ids).where(ids.in_([r.request_id for r in records])))
-                )
-                records = [each for each in records if each.request_id not in stored]
-            ready, waiting = self._diagnose(connection, records, wait_after)
+                records = _not_stored(connection, records)
+            ready, waiting = _compare(connection, records, wait_after)
+            for record in ready:
+                record.diagnoses = [*record.diagnoses, *stocktaking.read(connection, record)]
         if ready or lost:
             rows = [_row(each) for each in ready]
             derived = Derived.of((each, bool(row["content"])) for each, row in zip(ready, rows, strict=True))
-            with self._store.writing() as connection:
+            with self._store.writing(more_time) as connection:
                 head = extend(connection, self._key, exchanges, self._head, rows, lost)
                 insert_many(connection, exchanges, [_IN_COLUMN_ORDER(row) for row in rows])
                 derived.add(connection)
+                stocktaking.write(connection)
             self._head = head
+            stocktaking.remember()
         self._in_doubt = False
         return waiting
 
-    def _diagnose(
-        self, connection: sa.Connection, records: list[Record], wait_after: float
-    ) -> tuple[list[Record], list[Record]]:
-        parents, latest = earlier_records(connection, records)
-        ready, waiting = [], []
-        for record in records:
-            if marks := record.fingerprint:
-                parent, last = parents.get(marks.follows), latest.get((record.team, record.conversation))
-                resent = last and last.fingerprint and last.fingerprint.follows == marks.follows
-                if record.turn and not parent and not resent and wait_after < record.ended <= time.time():
-                    waiting.append(record)
-                    continue
-                try:
-                    diagnose(record, parent, last)
-                except Exception as error:
-                    get_log().error("diagnosis_failed", request_id=record.request_id, error=crash_site(error))
-                if marks.link:
-                    parents[marks.link] = latest[record.team, record.conversation] = record
-            ready.append(record)
-        return ready, waiting
+    def add_policy(self, policy: Policy, since: float) -> None:
+        """Every worker of every replica reports the same change, and the first one's is kept."""
+        change, head = as_change(policy, since), self._events_head
+        with self._store.maintaining() as connection:
+            if [each.digest for each in policy_changes(connection, 1)] != [change.digest]:
+                head = add_event(connection, self._key, head, change)
+        self._events_head = head
+
+
+def _not_stored(connection: sa.Connection, records: list[Record]) -> list[Record]:
+    ids = exchanges.c.request_id
+    stored = set(connection.scalars(sa.select(ids).where(ids.in_([each.request_id for each in records]))))
+    return [each for each in records if each.request_id not in stored]
+
+
+def _compare(
+    connection: sa.Connection, records: list[Record], wait_after: float
+) -> tuple[list[Record], list[Record]]:
+    """Places each record in its conversation, and diagnoses it. The second list must wait."""
+    family, ready, waiting = Family(connection, records), [], []
+    for record in records:
+        if record.fingerprint:
+            kin = family.kin_of(record)
+            if kin.is_orphan and wait_after < record.ended <= time.time():
+                waiting.append(record)
+                continue
+            if record.parent_conversation and kin.conversation != record.conversation:
+                record.parent_conversation = of_team(record.parent_conversation, record.team)
+            record.conversation = kin.conversation
+            try:
+                diagnose(record, kin.parent, kin.latest)
+            except Exception as error:
+                get_log().error("diagnosis_failed", request_id=record.request_id, error=crash_site(error))
+            family.add(record)
+        ready.append(record)
+    return ready, waiting

@@ -183,6 +183,11 @@ def _names(record: Record) -> list[str]:
     return [record.request_id, link] if link else [record.request_id]
 
 
+def has_arguments(connection: sa.Connection) -> bool:
+    """Whether any call's arguments are stored."""
+    return search.moment_of(connection, Filters(only="searchable")) is not None
+
+
 def calls_in_order(connection: sa.Connection, filters: Filters, grep: str | None = None) -> Iterator[CallRow]:
     """Oldest first."""
     finder = _Finder(connection, filters, grep)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import sqlalchemy as sa
 
 from toolmend.audit import search
+from toolmend.audit.schema import exchanges
 from toolmend.audit.search import Filters
 from toolmend.audit.totals import column_text
+from toolmend.telemetry.lineage import of_team
 from toolmend.telemetry.record import Record
 
 
@@ -29,3 +31,16 @@ def subagents(connection: sa.Connection, record: Record) -> list[Record]:
         if stored.record.team == record.team:
             firsts.setdefault(stored.record.conversation, stored.record)
     return list(firsts.values())
+
+
+def with_subagents(connection: sa.Connection, conversation: str, team: str | None) -> list[str]:
+    """Its name and those of its subagents, however deep."""
+    names = [conversation] if team is None else [conversation, of_team(conversation, team)]
+    stored = exchanges.c.conversation
+    for name in list(names):
+        below = sa.func.substr(stored, 1, len(name) + 1) == column_text(f"{name}/")
+        names += connection.scalars(sa.select(stored).where(below).distinct())
+    for name in names:  # which grows
+        children = search.fetch(connection, search.tagged(connection, "parent", [name]))
+        names += {each.record.conversation or name for each in children}.difference(names)
+    return names

@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 from toolmend.audit.location import StoreError
 from toolmend.audit.rows import read_record
 from toolmend.audit.schema import exchanges, tags, totals, writers
-from toolmend.audit.store import Store, insert_many
+from toolmend.audit.store import Store, delete_many, insert_many
 from toolmend.audit.tags import tags_of
 from toolmend.audit.totals import COUNTERS, Counts, Key, as_stored, column_text
 from toolmend.telemetry.record import Record
@@ -28,17 +28,6 @@ _ADD = (
     + "example = CASE WHEN excluded.example > totals.example THEN excluded.example ELSE totals.example END"
 )
 _BEHIND = writers.c.counted_seq < writers.c.head_seq
-
-
-def _delete(
-    connection: sa.Connection, table: sa.Table, keys: list[Any], *more: sa.ColumnElement[bool]
-) -> None:
-    """Each of `keys` begins with a row's primary key."""
-    columns = table.primary_key.columns
-    statement = table.delete().where(*(each == sa.bindparam(f"old_{each.name}") for each in columns), *more)
-    names = [f"old_{each.name}" for each in columns]
-    if keys:
-        connection.execute(statement, [dict(zip(names, each, strict=False)) for each in keys])
 
 
 @dataclass
@@ -76,13 +65,13 @@ class Derived:
     def remove(self, connection: sa.Connection, remains: Derived | None = None) -> None:
         """`remains` takes its place."""
         remains = remains or Derived([], [])
-        _delete(connection, tags, self.tags)
+        delete_many(connection, tags, self.tags)
         changes = dict(remains.totals)
         for key, counts in self.totals:
             changes[key] = changes.get(key, Counts()) + -counts
         Derived(sorted(changes.items()), remains.tags).add(connection)
         touched = [(span, *key) for (span, key), _ in self.totals]
-        _delete(connection, totals, touched, totals.c["count"] == 0, totals.c.results == 0)
+        delete_many(connection, totals, touched, totals.c["count"] == 0, totals.c.results == 0)
 
 
 def uncounted(connection: sa.Connection) -> int:

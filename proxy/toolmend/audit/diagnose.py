@@ -16,13 +16,17 @@ _LONGEST_CYCLE = 3
 
 
 def diagnose(record: Record, parent: Record | None, latest: Record | None) -> None:
-    """`parent` gave the reply that `record` continues. `latest` is its conversation's last answered one."""
+    """`parent` gave the reply that `record` continues.
+
+    `latest` is its conversation's last answered exchange or, for an opening, one that opened alike.
+    """
     marks = record.fingerprint
     assert marks is not None
     twin = latest if latest and latest.fingerprint and latest.fingerprint.follows == marks.follows else None
     # Claude Code's side requests, such as for a title, share its session but not its history.
     previous = twin or parent or (latest if latest and record.turn and latest.turn else None)
-    record.previous = previous.request_id if previous else None
+    same_conversation = previous and previous.conversation == record.conversation
+    record.previous = previous.request_id if previous and same_conversation else None
     record.resent = bool(twin and record.tool_results and _results(twin) == _results(record))
     found: list[Diagnosis | None] = []
     if previous and previous.fingerprint:

@@ -5,36 +5,65 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import sqlalchemy as sa
 
 from toolmend.audit.location import StoreError
 from toolmend.audit.rows import read_record
-from toolmend.audit.schema import exchanges
-from toolmend.audit.totals import column_text
+from toolmend.audit.schema import exchanges, tags
 from toolmend.telemetry.record import Record
+
+LookUp: TypeAlias = Literal["link", "alias", "latest", "any"]
+
+# How many exchanges that look the same are told apart.
+MAX_ALIKE = 64
+_WANTED = sa.literal_column("wanted.value", sa.Text)
+
+
+def _newest_with(column: str) -> sa.ScalarSelect[Any]:
+    query = sa.select(exchanges.c.record).where(exchanges.c[column] == _WANTED)
+    if column == "conversation":
+        query = query.where(exchanges.c.outcome == "ok")
+    return query.order_by(exchanges.c.started.desc()).limit(1).scalar_subquery()
+
+
+def _newest_known_as() -> sa.ScalarSelect[Any]:
+    query = sa.select(exchanges.c.record).join(tags, tags.c.request_id == exchanges.c.request_id)
+    query = query.where(tags.c.kind == "alias", tags.c.name == _WANTED)
+    found = query.order_by(tags.c.started.desc()).limit(MAX_ALIKE).subquery()
+    return sa.select(sa.func.aggregate_strings(found.c.record, "\n")).scalar_subquery()
+
+
+def _any_one() -> sa.ScalarSelect[Any]:
+    query = sa.select(exchanges.c.record).where(exchanges.c.conversation == _WANTED)
+    return query.limit(1).scalar_subquery()
+
+
+_LOOK_UPS = {
+    "link": _newest_with("link"),
+    "latest": _newest_with("conversation"),
+    "alias": _newest_known_as(),
+    "any": _any_one(),
+}
 
 
 @cache
-def _query(column: str, is_sqlite: bool) -> sa.Select[Any]:
+def _query(by: LookUp, is_sqlite: bool) -> sa.Select[Any]:
     keys = sa.bindparam("keys", type_=sa.Text)
     each = sa.func.json_each(keys) if is_sqlite else sa.func.json_array_elements_text(sa.cast(keys, sa.JSON))
-    wanted = each.table_valued("value")
-    newest = sa.select(exchanges.c.record).where(exchanges.c[column] == wanted.c.value)
-    if column == "conversation":
-        newest = newest.where(exchanges.c.outcome == "ok")
-    one = newest.order_by(exchanges.c.started.desc()).limit(1).scalar_subquery()
     # As one value, since each row fetched gives up the GIL.
-    return sa.select(sa.func.aggregate_strings(one, "\n")).select_from(wanted)
+    found = sa.func.aggregate_strings(_LOOK_UPS[by], "\n")
+    return sa.select(found).select_from(each.table_valued("value", name="wanted"))
 
 
-def _newest(connection: sa.Connection, column: str, keys: Collection[str]) -> list[str]:
-    """For each key, the newest answered exchange that has it."""
-    query = _query(column, connection.dialect.name == "sqlite")
+def look_up(connection: sa.Connection, by: LookUp, keys: Collection[str]) -> list[Record]:
+    """For each key: the exchange with that `link`, the newest with that `alias`, or of that
+    conversation the `latest` answered exchange or `any` one."""
+    query = _query(by, connection.dialect.name == "sqlite")
     lines = keys and connection.scalar(query, {"keys": msgspec.json.encode(list(keys)).decode()})
-    return lines.split("\n") if isinstance(lines, str) else []
+    return _decoded(lines.split("\n")) if isinstance(lines, str) else []
 
 
 def _decoded(lines: Iterable[str]) -> list[Record]:
@@ -45,23 +74,5 @@ def _decoded(lines: Iterable[str]) -> list[Record]:
     return records
 
 
-def _by_link(records: Iterable[Record]) -> dict[str, Record]:
-    return {each.fingerprint.link: each for each in records if each.fingerprint}
-
-
 def linked_records(connection: sa.Connection, links: Collection[str]) -> dict[str, Record]:
-    return _by_link(_decoded(_newest(connection, "link", links)))
-
-
-def earlier_records(
-    connection: sa.Connection, records: list[Record]
-) -> tuple[dict[str, Record], dict[tuple[str | None, str | None], Record]]:
-    """The possible parents of these records by link, and the latest of each team's conversations."""
-    marked = [(each, each.fingerprint) for each in records if each.fingerprint]
-    conversations = {column_text(each.conversation) for each, _ in marked}
-    latest = _decoded(_newest(connection, "conversation", conversations))
-    parents = _by_link(latest)  # as a rule, the same records
-    parents |= linked_records(
-        connection, {marks.follows for each, marks in marked if each.turn} - parents.keys()
-    )
-    return parents, {(each.team, each.conversation): each for each in latest}
+    return {each.fingerprint.link: each for each in look_up(connection, "link", links) if each.fingerprint}

@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 
 from toolmend.audit.calls import CallRow
-from toolmend.audit.search import Stored, iso
+from toolmend.audit.search import Stored
+from toolmend.audit.times import iso
 from toolmend.telemetry.record import Record
 from toolmend.wire.blocks import NULL
 

@@ -10,7 +10,8 @@ import sqlalchemy as sa
 
 from toolmend.audit.schema import tools
 from toolmend.audit.search import Filters
-from toolmend.audit.totals import HOUR, column_text
+from toolmend.audit.stocktaking import REFRESH_SECONDS
+from toolmend.audit.totals import column_text
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Offer:
     app: str
     name: str
     since: float
-    last_seen: float  # to within an hour
+    last_seen: float  # to within ten minutes
     description_changed: float | None  # when one that had not been seen before last came
     schema_changed: float | None
     override: str  # the words in its latest description that tell the model to disobey, if any
@@ -59,6 +60,6 @@ def inventory(connection: sa.Connection, filters: Filters) -> list[Offer]:
     return [
         each
         for each in offers
-        if each.last_seen + HOUR > (filters.since or 0)
+        if each.last_seen + REFRESH_SECONDS > (filters.since or 0)
         and (filters.until is None or each.since < filters.until)
     ]

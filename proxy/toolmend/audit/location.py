@@ -63,7 +63,7 @@ def _postgres(url: str) -> Location:
     # With a bare @ or / in the password, a part of it would be read, and shown, as one of these.
     if (not given and url != "postgresql://") or "@" in host + database or not re.fullmatch(r"[\d,]*", port):
         raise StoreError("The audit store's URL is not valid; percent-encode any symbols in its password.")
-    name = f"postgresql://{host}{':' * bool(port)}{port}/{database}"
+    name = f"postgresql://{host}:{port}/{database}" if port else f"postgresql://{host}/{database}"
     return Location(name, postgres=_POSTGRES_DEFAULTS | given)
 
 

@@ -16,7 +16,9 @@ _RECORD = msgspec.json.Decoder(Record)
 
 def to_row(record: Record) -> dict[str, Any]:
     """All but the columns of the chain."""
-    marks = record.fingerprint and msgspec.structs.replace(record.fingerprint, tool_names=())
+    marks = record.fingerprint and msgspec.structs.replace(
+        record.fingerprint, tool_names=(), seeks=[], offers=[]
+    )
     stored = msgspec.structs.replace(record, held=None, fingerprint=marks)
     return {
         "request_id": record.request_id,

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import re
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,50 +12,18 @@ import sqlalchemy as sa
 from toolmend.audit.rows import read_record
 from toolmend.audit.schema import exchanges, tags
 from toolmend.audit.tags import names_of, pair
-from toolmend.audit.totals import DAY, column_text, user_name
+from toolmend.audit.times import iso
+from toolmend.audit.totals import column_text, user_name
 from toolmend.policy.names import Patterns, tool_names
+from toolmend.telemetry.lineage import of_team
 from toolmend.telemetry.record import Record
 
-_AGE = re.compile(r"(\d{1,5})\s*([smhdw])", re.IGNORECASE | re.ASCII)
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_END_OF_TIME = 2**33
 _BATCH = 500
 _BATCH_WITH_CONTENT = 50
 _COMMON_STATES = ("called", "searchable")
 _TOOL_KINDS = ("call", "result", "denied")
 # With a tool, these states must hold of that tool's own call or result.
 _STATES_OF_A_TOOL = ("tool-error", "invalid", "blocked", "shadow", "denied")
-
-
-def read_time(text: str) -> float:
-    """`now`, an age, or an ISO 8601 date or time, which is in UTC unless it says otherwise."""
-    if text.strip().lower() == "now":
-        return time.time()
-    if age := _AGE.fullmatch(text.strip()):
-        return max(0, time.time() - int(age[1]) * _UNITS[age[2].lower()])
-    try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise ValueError(
-            f"{text[:40]!r} is not a time; try 2026-12-22, 2026-12-22T09:30, 90m, 7d or now."
-        ) from None
-    return min(max(0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()), _END_OF_TIME)
-
-
-def read_range(since: str | None, until: str | None) -> tuple[float | None, float | None]:
-    """One day as both ends means that day."""
-    start, end = (None if each is None else read_time(each) for each in (since, until))
-    if start is not None and start == end and not start % DAY:
-        return start, start + DAY
-    return start, end
-
-
-def clock(moment: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return time.strftime(form, time.gmtime(moment))
-
-
-def iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class _Wanted(NamedTuple):
@@ -161,7 +126,12 @@ def keys(
         other = tags.alias()
         same = (other.c.started == source.c.started, other.c.request_id == source.c.request_id)
         query = query.where(sa.exists().where(each.of(other), *same))
-    for name in ("team", "app", "conversation"):
+    if (conversation := filters.conversation) is not None:
+        names = (
+            [conversation] if filters.team is None else [conversation, of_team(conversation, filters.team)]
+        )
+        query = query.where(exchanges.c.conversation.in_(map(column_text, names)))
+    for name in ("team", "app"):
         if (value := getattr(filters, name)) is not None:
             query = query.where(source.c[name] == column_text(value))
     if filters.since is not None:

@@ -10,12 +10,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from toolmend.audit.location import Location, StoreError
-from toolmend.audit.schema import REVISION, VERSION_TABLE
+from toolmend.audit.schema import REVISION, VERSION_TABLE, metadata
 
 _LOCK_SECONDS = 5
+# How long PostgreSQL may take over a query: for the proxy, and for work on the whole store.
+QUERY_SECONDS = 7
+LONG_QUERY_SECONDS = 600
+_CHECKPOINT_TRIES = 5
 _GIVE_WAY_SECONDS = 0.05
 _MAX_ROWS_POWER = 7
 _MIGRATION_LOCK = 0x746F6F6C6D656E64
@@ -26,10 +31,15 @@ def insert_many(
     connection: sa.Connection, table: sa.Table, rows: list[tuple[Any, ...]], ending: str = ""
 ) -> None:
     """Straight to the driver, since SQLAlchemy's work for each row would be much of the writer's cost."""
-    start = f"INSERT INTO {table.name} ({', '.join(table.columns.keys())}) VALUES"
+    start = f"INSERT INTO {table.name} ({', '.join(table.columns.keys())})"
+    if not rows:
+        return
     if connection.dialect.name != "sqlite":
-        if rows:
-            connection.exec_driver_sql(f"{start} ({', '.join(['%s'] * len(table.columns))}) {ending}", rows)
+        # As one value, which costs this process far less than a parameter for each cell.
+        names = table.columns.keys()
+        document = msgspec.json.encode([dict(zip(names, row, strict=True)) for row in rows]).decode()
+        source = f"SELECT {', '.join(names)} FROM json_populate_recordset(NULL::{table.name}, %s)"
+        connection.exec_driver_sql(f"{start} {source} {ending}", (document,))
         return
     # Many rows to a statement: after each, a busy event loop would keep us waiting for the GIL.
     # Sizes are powers of two, so that the statements are prepared once.
@@ -37,20 +47,36 @@ def insert_many(
     while rows:
         size = 1 << min(len(rows).bit_length() - 1, _MAX_ROWS_POWER)
         values, rows = tuple(chain.from_iterable(rows[:size])), rows[size:]
-        connection.exec_driver_sql(f"{start} {','.join([slots] * size)} {ending}", values)
+        connection.exec_driver_sql(f"{start} VALUES {','.join([slots] * size)} {ending}", values)
+
+
+def delete_many(
+    connection: sa.Connection, table: sa.Table, keys: list[Any], *more: sa.ColumnElement[bool]
+) -> None:
+    """Each of `keys` begins with a row's primary key."""
+    bound = {f"old_{each.name}": each for each in table.primary_key.columns}
+    statement = table.delete().where(*(each == sa.bindparam(name) for name, each in bound.items()), *more)
+    if keys:
+        connection.execute(statement, [dict(zip(bound, each, strict=False)) for each in keys])
 
 
 class Store:
     """Every failure of the database leaves here as a `StoreError`."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, patience: float = QUERY_SECONDS) -> None:
         self.location = location
+        self._patience = patience
         self.is_sqlite = location.path is not None
         if self.is_sqlite:
             self._engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.QueuePool)
         else:
+            from toolmend.audit.postgres import connect
+
             self._engine = sa.create_engine(
-                "postgresql+psycopg://", connect_args=location.postgres, pool_pre_ping=True
+                "postgresql+psycopg://",
+                creator=lambda: connect(location.postgres, patience),
+                pool_pre_ping=True,
+                pool_timeout=patience,
             )
 
     def _connect(self) -> sqlite3.Connection:
@@ -68,14 +94,31 @@ class Store:
         return database
 
     @contextmanager
-    def _transaction(self, *opening: str) -> Iterator[sa.Connection]:
+    def _connection(self, more_time: float = 0) -> Iterator[sa.Connection]:
         try:
-            with self._engine.begin() as connection:
-                for statement in opening:
-                    connection.exec_driver_sql(statement)
+            with self._engine.connect() as connection, self._waiting_longer(connection, more_time):
                 yield connection
         except sa.exc.SQLAlchemyError as error:
             raise self.location.error(getattr(error, "orig", None) or error) from None
+
+    @contextmanager
+    def _waiting_longer(self, connection: sa.Connection, seconds: float) -> Iterator[None]:
+        if self.is_sqlite:
+            yield
+            return
+        driver: Any = connection.connection.driver_connection
+        driver.patience = self._patience + seconds
+        try:
+            yield
+        finally:
+            driver.patience = self._patience
+
+    @contextmanager
+    def _transaction(self, *opening: str, more_time: float = 0) -> Iterator[sa.Connection]:
+        with self._connection(more_time) as connection, connection.begin():
+            for statement in opening:
+                connection.exec_driver_sql(statement)
+            yield connection
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -85,13 +128,15 @@ class Store:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
+    def writing(self, more_time: float = 0) -> Iterator[sa.Connection]:
         # A replica that freezes must not keep the totals locked for the others.
         postgres = (
             f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'; "
             "SET LOCAL idle_in_transaction_session_timeout = '30s'"
         )
-        with self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else postgres) as connection:
+        with self._transaction(
+            "BEGIN IMMEDIATE" if self.is_sqlite else postgres, more_time=more_time
+        ) as connection:
             yield connection
 
     @contextmanager
@@ -105,6 +150,21 @@ class Store:
     def give_way(self) -> None:
         """Between the steps of a long job, since SQLite's writers only poll for the lock."""
         time.sleep(_GIVE_WAY_SECONDS)
+
+    def scrub(self) -> None:
+        """Leaves no deleted byte in SQLite's free pages or log. PostgreSQL only frees the space."""
+        with self._connection(LONG_QUERY_SECONDS) as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                # Its statistics hold the commonest values of each column.
+                connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(metadata.tables)}")
+                return
+            connection.exec_driver_sql("VACUUM")
+            for _ in range(_CHECKPOINT_TRIES):
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                    return
+                time.sleep(_LOCK_SECONDS / _CHECKPOINT_TRIES)
+        raise StoreError(f"Another program keeps reading {self.location.name}, so its log cannot be emptied.")
 
     def _revision(self) -> str | None:
         with self.reading() as connection:
@@ -140,7 +200,7 @@ class Store:
             lock = ["PRAGMA journal_mode = WAL", "BEGIN IMMEDIATE"]
         else:
             lock = [f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"]
-        with self._transaction(*lock) as connection:
+        with self._transaction(*lock, more_time=LONG_QUERY_SECONDS) as connection:
             settings.attributes["connection"] = connection
             command.upgrade(settings, "head")
 

@@ -66,8 +66,10 @@ def _of_lineage(record: Record) -> Iterator[Tag]:
         yield "answers", asked
     if record.parent_conversation and not (record.previous and record.turn):
         yield "parent", record.parent_conversation
-    if record.fingerprint and record.fingerprint.instructions:
-        yield "diagnosis", REPEATED_INSTRUCTION
+    if marks := record.fingerprint:
+        yield from (("alias", alias) for alias in marks.aliases)
+        if marks.instructions:
+            yield "diagnosis", REPEATED_INSTRUCTION
 
 
 def tags_of(record: Record, has_content: bool) -> set[Tag]:

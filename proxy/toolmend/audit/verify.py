@@ -16,7 +16,7 @@ from toolmend.audit.derived import Derived
 from toolmend.audit.events import is_intact, read_seals
 from toolmend.audit.heads import table_of
 from toolmend.audit.schema import events, exchanges, tags, totals, writers
-from toolmend.audit.search import clock
+from toolmend.audit.times import clock
 from toolmend.audit.totals import COUNTERS, HOUR, Key
 
 _MAX_PROBLEMS = 100

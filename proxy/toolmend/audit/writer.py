@@ -6,13 +6,14 @@ import atexit
 import threading
 import time
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from toolmend.audit.chain import keys_from_environment
 from toolmend.audit.location import Location, StoreError
+from toolmend.policy.snapshot import Policy
 from toolmend.telemetry.log import crash_site, get_log
 from toolmend.telemetry.metrics import AUDIT_BACKLOG, AUDIT_FAILURES, AUDIT_LOST
-from toolmend.telemetry.record import Record
+from toolmend.telemetry.record import Held, Record
 
 if TYPE_CHECKING:
     from toolmend.audit.append import Appender
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from toolmend.audit.upkeep import Upkeep
 
 MAX_BACKLOG_BYTES = 64 * 1024 * 1024
+# Content has room of its own: a little while the store is away, and enough for the largest bodies while not.
+MAX_CONTENT_BYTES = 48 * 1024 * 1024
+MAX_FLOWING_CONTENT_BYTES = 1024 * 1024 * 1024
+_SLOWEST_BYTES_PER_SECOND = 1024 * 1024
 FLUSH_SECONDS = 0.25
 _BATCH_RECORDS = 1000
 _BATCH_BYTES = 8 * 1024 * 1024
@@ -32,16 +37,23 @@ _CLOSE_SECONDS = 10
 _REMINDER_SECONDS = 10
 
 
+class _Waiting(NamedTuple):
+    record: Record
+    size: int  # roughly the memory that it holds, content aside
+    content: int
+
+
 def _weight(record: Record) -> int:
-    """Roughly the memory that it holds."""
     size = 2500 + 400 * (len(record.findings) + len(record.tool_calls) + len(record.tool_results))
     if record.repair:
         size += 200 * sum(len(each.blocks) + 1 for each in (*record.repair.before, *record.repair.after))
     if marks := record.fingerprint:
         size += 3 * len(marks.sent.messages) + 80 * sum(map(len, marks.trail))
-    if held := record.held:
-        size += len(held.reply or b"") + sum(map(len, (*held.requests, *held.arguments)))
     return size
+
+
+def _content_size(held: Held | None) -> int:
+    return len(held.reply or b"") + sum(map(len, (*held.requests, *held.arguments))) if held else 0
 
 
 class AuditWriter:
@@ -53,12 +65,14 @@ class AuditWriter:
         self._keys = keys_from_environment()
         self._upkeep: Upkeep | None = None
         self._appender: Appender | None = None
-        self._queue: deque[tuple[Record, int]] = deque()
+        self._queue: deque[_Waiting] = deque()
+        self._policies: deque[tuple[Policy, float]] = deque()
         self._lock = threading.Lock()
-        self._bytes = self._count = 0  # in the queue or being written
+        self._bytes = self._content = self._count = 0  # in the queue or being written
         self._lost = self._lost_logged = self._lost_stored = 0
         self._failing = self._given_up = False
         self._progress = self._stored_at = time.monotonic()
+        self._more_time = 0.0  # for the content of the batch that is being written
         self._reminded = {"failure": float("-inf"), "loss": float("-inf")}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="toolmend-audit", daemon=True)
@@ -67,39 +81,52 @@ class AuditWriter:
         atexit.register(self.close)
 
     @property
+    def _flowing(self) -> bool:
+        return not self._failing and time.monotonic() - self._progress <= _STALLED_SECONDS + self._more_time
+
+    @property
     def healthy(self) -> bool:
-        stalled = time.monotonic() - self._progress > _STALLED_SECONDS
-        return not (self._failing or stalled or self._bytes > MAX_BACKLOG_BYTES // 2)
+        """False while there is still room for the records of the exchanges under way."""
+        half_full = self._bytes > MAX_BACKLOG_BYTES // 2 or self._content > MAX_FLOWING_CONTENT_BYTES // 2
+        return self._flowing and not half_full
 
     def write(self, record: Record) -> None:
-        size = _weight(record)
-        if record.held and self._bytes + size > MAX_BACKLOG_BYTES * 3 // 4:
-            record.held = None  # content gives way first, so that there is room for many more records
-            size = _weight(record)
-            get_log().error("audit_content_lost", request_id=record.request_id, error="the backlog is full")
+        size, content = _weight(record), _content_size(record.held)
         if self._bytes + size > MAX_BACKLOG_BYTES:
             self._lose(1)
             self._log_loss()
             return
-        self._account(1, size)
-        self._queue.append((record, size))
+        room = MAX_FLOWING_CONTENT_BYTES if self._flowing else MAX_CONTENT_BYTES
+        if content and self._content + content > room:
+            record.held, content = None, 0
+            get_log().error("audit_content_lost", request_id=record.request_id, error="the backlog is full")
+        self._account(1, size, content)
+        self._queue.append(_Waiting(record, size, content))
+
+    def note_policy(self, policy: Policy) -> None:
+        """It is in force from now on."""
+        self._policies.append((policy, time.time()))
 
     def close(self) -> None:
         atexit.unregister(self.close)
         self._closing.set()
         began = time.monotonic()
-        while self._thread.is_alive() and time.monotonic() - max(began, self._stored_at) < _CLOSE_SECONDS:
+        while (
+            self._thread.is_alive()
+            and time.monotonic() < max(began, self._stored_at) + _CLOSE_SECONDS + self._more_time
+        ):
             self._thread.join(0.05)
         self._queue.clear()
         self._given_up = True
         self._lose(self._count)
-        self._account(-self._count, -self._bytes)
+        self._account(-self._count, -self._bytes, -self._content)
         self._log_loss()
 
-    def _account(self, count: int, size: int) -> None:
+    def _account(self, count: int, size: int, content: int) -> None:
         with self._lock:
             self._count += count
             self._bytes += size
+            self._content += content
         AUDIT_BACKLOG.inc(count)
 
     def _lose(self, count: int) -> None:
@@ -125,7 +152,7 @@ class AuditWriter:
             pause = self._attempt(closing)
             self.tried.set()
             self._log_loss()
-            if closing and not self._count:
+            if closing and not self._count and (self._failing or not self._policies):
                 break
             if closing:
                 time.sleep(pause)
@@ -140,6 +167,9 @@ class AuditWriter:
         """Returns how long to pause."""
         try:
             appender = self._appender or self._open()
+            while self._policies:
+                appender.add_policy(*self._policies[0])
+                self._policies.popleft()
             pause = self._flush(appender, closing)
         except Exception as error:
             AUDIT_FAILURES.inc()
@@ -175,24 +205,28 @@ class AuditWriter:
         return self._appender
 
     def _flush(self, appender: Appender, closing: bool) -> float:
-        batch: list[tuple[Record, int]] = []
-        size = 0
-        while self._queue and len(batch) < _BATCH_RECORDS and size < _BATCH_BYTES:
+        batch: list[_Waiting] = []
+        content = 0
+        while self._queue and len(batch) < _BATCH_RECORDS and content < _BATCH_BYTES:
             batch.append(self._queue.popleft())
-            size += batch[-1][1]
+            content += batch[-1].content
         more, lost = bool(self._queue), self._lost - self._lost_stored
         if not batch and not lost:
             return FLUSH_SECONDS
-        left = batch
+        left, self._more_time = batch, content / _SLOWEST_BYTES_PER_SECOND
         try:
             wait_after = float("inf") if closing or more else time.time() - _PARENT_SECONDS
-            waiting = appender.append([record for record, _ in batch], lost=lost, wait_after=wait_after)
+            records = [each.record for each in batch]
+            waiting = appender.append(records, lost=lost, wait_after=wait_after, more_time=self._more_time)
             ids = {record.request_id for record in waiting}
-            left = [each for each in batch if each[0].request_id in ids]
+            left = [each for each in batch if each.record.request_id in ids]
+            self._progress = self._stored_at = time.monotonic()
         finally:
             self._queue.extendleft(reversed(left))
+            self._more_time = 0
         self._lost_stored += lost
-        self._stored_at = time.monotonic()
+        stored = [each for each in batch if each.record.request_id not in ids]
         if not self._given_up:
-            self._account(len(left) - len(batch), sum(weight for _, weight in left) - size)
+            size, content = sum(each.size for each in stored), sum(each.content for each in stored)
+            self._account(-len(stored), -size, -content)
         return 0 if more or closing else _PARENT_POLL_SECONDS if left else FLUSH_SECONDS

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import json
-import sys
-from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
 from toolmend.audit import export, search
-from toolmend.audit.chain import keys_from_environment
 from toolmend.audit.cures import advice_for
 from toolmend.audit.figures import counted, duration, size
-from toolmend.audit.prune import prune
-from toolmend.audit.search import Stored, clock
-from toolmend.audit.verify import Checkpoint, Verification, verify
+from toolmend.audit.search import Stored
+from toolmend.audit.times import clock, iso
+from toolmend.cli.audit_calls import calls_, policies_, tools_
+from toolmend.cli.audit_upkeep import erase_, prune_, verify_
 from toolmend.cli.reading import (
-    Unusable,
     format_option,
     open_store,
     print_table,
@@ -26,7 +22,6 @@ from toolmend.cli.reading import (
     search_options,
     store_option,
     to_filters,
-    to_time,
     write_out,
 )
 from toolmend.telemetry.record import Record
@@ -34,7 +29,20 @@ from toolmend.telemetry.record import Record
 
 @click.group("audit")
 def command() -> None:
-    """Read, check and prune the record of exchanges."""
+    """Read, check, prune and erase from the record of exchanges."""
+
+
+for each_command in (calls_, tools_, policies_, verify_, prune_, erase_):
+    command.add_command(each_command)
+
+
+def _marked(name: str, **states: bool) -> str:
+    holding = [state for state, holds in states.items() if holds]
+    return f"{name} ({', '.join(holding)})" if holding else name
+
+
+def _with_states(text: str, **states: bool) -> str:
+    return ", ".join([text, *(state for state, holds in states.items() if holds)])
 
 
 def _some(names: list[str]) -> str:
@@ -50,8 +58,8 @@ def _line(record: Record) -> list[object]:
         record.team or "-",
         record.app or "-",
         f"{record.status} {record.outcome}",
-        _some([call.label + " (denied)" * call.denied for call in record.tool_calls]) or "-",
-        _some([result.label + " (error)" * result.is_error for result in record.tool_results]) or "-",
+        _some([_marked(call.label, denied=call.denied) for call in record.tool_calls]) or "-",
+        _some([_marked(result.label, error=result.is_error) for result in record.tool_results]) or "-",
         _some([*findings, *(each.kind for each in record.diagnoses)]) or "-",
     ]
 
@@ -77,29 +85,34 @@ def _describe(stored: Stored) -> None:
     record = stored.record
     facts = {
         "request": record.request_id,
-        "time": search.iso(record.started),
+        "time": iso(record.started),
         "route": f"{record.method} {record.path}",
         "team": record.team,
+        "user": record.user and _marked(record.user, unverified=not record.user_verified),
         "app": record.app,
         "conversation": record.conversation and f"{record.conversation}, turn {record.turn}",
+        "subagent of": record.parent_conversation,
         "previous": record.previous,
         "model": record.model,
         "status": f"{record.status} {record.outcome}",
         "error": record.error_kind or record.error_type,
+        "reason": record.reason,
+        "API's id": record.upstream_request_id,
         "stop reason": record.stop_reason,
         "took": duration(record.duration_ms),
         "usage": ", ".join(f"{key} {record.tokens(key):,}" for key in record.usage if record.tokens(key)),
+        "cost": None if record.cost_usd is None else f"${record.cost_usd:.6f}",
         "policy": record.policy,
+        "erased": "its content and identity are gone" if record.erased else None,
         "chain": f"record {stored.seq} of writer {stored.writer}",
     }
     lines = [(name, value) for name, value in facts.items() if value]
     for result in record.tool_results:
-        lines.append(
-            ("result", f"{result.label} {result.id}, {size(result.bytes)}" + ", error" * result.is_error)
-        )
+        text = f"{result.label} {result.id}, {size(result.bytes)}"
+        lines.append(("result", _with_states(text, error=result.is_error)))
     for call in record.tool_calls:
         lines.append(
-            ("call", f"{call.label} {call.id}" + ", denied" * call.denied + ", invalid" * call.invalid)
+            ("call", _with_states(f"{call.label} {call.id}", denied=call.denied, invalid=call.invalid))
         )
     lines += [
         ("finding", f"{each.rule}={each.action} at {each.path}: {each.message}") for each in record.findings
@@ -119,7 +132,7 @@ def _describe(stored: Stored) -> None:
 @search_options
 @format_option("text", "json")
 def show(request_id: str | None, audit: str | None, form: str, **filters: Any) -> None:
-    """One exchange in full: by its id, or else the newest that matches."""
+    """One exchange in full: by its id or the API's, or else the newest that matches."""
     with open_store(audit) as store, store.reading() as connection:
         if request_id is None:
             request_id = next(
@@ -144,71 +157,3 @@ def export_(audit: str | None, form: str, **filters: Any) -> None:
     with open_store(audit) as store, store.reading() as connection:
         found = search.in_order(connection, to_filters(filters), content=form == "jsonl")
         write_out(export.write_exchanges(found, form))
-
-
-def _read_checkpoint(path: Path) -> Checkpoint:
-    try:
-        return msgspec.convert(json.loads(path.read_bytes()), Checkpoint)
-    except OSError as error:
-        raise Unusable(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise Unusable(f"{path} is not a checkpoint from --save-checkpoint: {error}.") from None
-
-
-def _print_verdict(found: Verification) -> None:
-    for problem in found.problems:
-        say(problem, fg="red")
-    if found.problems:
-        say(f"Not intact: {counted(len(found.problems) + found.more_problems, 'problem')}.", bold=True)
-        return
-    pruned = f" {found.pruned:,} older ones were pruned." if found.pruned else ""
-    say(f"Intact: {counted(found.records, 'record')} from {counted(found.writers, 'writer')}.{pruned}")
-    if found.lost:
-        say(
-            f"{counted(found.lost, 'record')} never reached the store, while it could not be written.",
-            fg="yellow",
-        )
-    if found.unkeyed:
-        say("Without TOOLMEND_AUDIT_KEY, anyone who can write to the store can also rebuild a chain.")
-
-
-@command.command("verify")
-@store_option
-@click.option("--checkpoint", type=Path, metavar="FILE", help="Also check that all it held is still there.")
-@click.option(
-    "--save-checkpoint", type=Path, metavar="FILE", help="If all is intact, note where each chain ends."
-)
-@click.option("--allow-unkeyed", is_flag=True, help="Accept chains from before TOOLMEND_AUDIT_KEY was set.")
-def verify_(
-    audit: str | None, checkpoint: Path | None, save_checkpoint: Path | None, allow_unkeyed: bool
-) -> None:
-    """Find edited, removed or reordered records. Exits 1 if there are any, and 2 if it cannot tell."""
-    saved = _read_checkpoint(checkpoint) if checkpoint else None
-    with open_store(audit) as store, store.reading() as connection:
-        found = verify(connection, keys_from_environment(), saved, allow_unkeyed=allow_unkeyed)
-    _print_verdict(found)
-    if found.problems:
-        sys.exit(1)
-    if save_checkpoint:
-        try:
-            save_checkpoint.write_bytes(
-                msgspec.json.format(msgspec.json.encode(Checkpoint(found.heads))) + b"\n"
-            )
-        except OSError as error:
-            raise Unusable(f"Cannot write {save_checkpoint}: {error.strerror}.") from None
-
-
-@command.command("prune")
-@store_option
-@click.option(
-    "--before",
-    required=True,
-    callback=to_time,
-    metavar="TIME",
-    help="A UTC date or time, or an age such as 90d.",
-)
-def prune_(audit: str | None, before: float) -> None:
-    """Delete old records. What is left still verifies."""
-    with open_store(audit) as store:
-        removed = sum(prune(store, keys_from_environment(), before))
-    say(f"Removed {counted(removed, 'record')} from before {search.iso(before)}.")

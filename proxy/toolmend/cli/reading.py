@@ -15,9 +15,10 @@ from toolmend.audit.derived import uncounted
 from toolmend.audit.export import printable
 from toolmend.audit.figures import counted
 from toolmend.audit.location import StoreError, locate
-from toolmend.audit.search import Filters, read_range, read_time
+from toolmend.audit.search import Filters
 from toolmend.audit.states import STATES
-from toolmend.audit.store import Store
+from toolmend.audit.store import LONG_QUERY_SECONDS, Store
+from toolmend.audit.times import read_range, read_time
 from toolmend.extras import MissingExtra
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.controls import CONTROLS
@@ -120,12 +121,14 @@ def _warn_if_uncounted(store: Store) -> None:
 
 
 @contextmanager
-def open_store(audit: str | None) -> Iterator[Store]:
+def open_store(audit: str | None, *, whole: bool = True) -> Iterator[Store]:
+    """`whole`: the command reads totals or tags, so it says if they are behind."""
     try:
-        store = Store(locate(audit))
+        store = Store(locate(audit), LONG_QUERY_SECONDS)
         try:
             store.require_current()
-            _warn_if_uncounted(store)
+            if whole:
+                _warn_if_uncounted(store)
             yield store
         finally:
             store.close()

@@ -85,14 +85,14 @@ def _ranked(replay: Replay) -> list[tuple[Cause, Effect]]:
 def _print(replay: Replay, *, compared: bool) -> None:
     counts = replay.counts
     for (rule, action, name), effect in _ranked(replay):
-        changes = [f"{effect.new:,} new"] * bool(effect.new) + [f"{effect.lifted:,} no longer"] * bool(
-            effect.lifted
-        )
+        differences = {"new": effect.new, "no longer": effect.lifted}
+        changes = [f"{count:,} {how}" for how, count in differences.items() if count]
         note = f" ({', '.join(changes) or 'as before'})" if compared else ""
         label = f"{rule}={action} [{name}]" if name else f"{rule}={action}"
         say(f"{label}: {counted(effect.requests, 'request')}{note}", bold=bool(changes))
         for where, finding, lifted in effect.examples:
-            say(f"    {where} {finding.path}{', no longer' * lifted}: {finding.problem}")
+            place = f"{finding.path}, no longer" if lifted else finding.path
+            say(f"    {where} {place}: {finding.problem}")
     say(
         f"{counted(counts['replayed'], 'request')} replayed. This policy would refuse {counts['refused']:,}, "
         f"change {counts['changed']:,} and deny {counted(counts['denied_calls'], 'call')}."

@@ -12,8 +12,9 @@ import click
 from toolmend.audit.figures import cost, counted, dollars, duration, percent, size
 from toolmend.audit.ranking import Problem
 from toolmend.audit.report import DenialTotal, FindingTotal, Report
-from toolmend.audit.search import Filters, iso
+from toolmend.audit.search import Filters
 from toolmend.audit.spend import By, spend
+from toolmend.audit.times import iso
 from toolmend.cli.reading import (
     format_option,
     open_store,

@@ -7,8 +7,8 @@ from typing import Any, get_args
 from toolmend.audit.problems import FAILING_TOOL
 from toolmend.audit.ranking import Problem
 from toolmend.audit.report import Report
-from toolmend.audit.search import iso
 from toolmend.audit.spend import By, spend
+from toolmend.audit.times import iso
 from toolmend.audit.totals import Counts
 
 _MAX_EXAMPLES = 200

@@ -42,6 +42,7 @@ def _setting(flag: str, help: str, **options: Any) -> Callable[[F], F]:
 )
 @_setting("--no-audit", "Keep no audit store. The log and the metrics stay.", is_flag=True)
 @_setting("--audit-required", "Refuse traffic while it cannot be recorded.", is_flag=True)
+@_setting("--retain", "Delete audit records older than this, such as 90d. By default, none.", metavar="AGE")
 @_setting("--redis", "Share limits between workers and replicas.", metavar="URL")
 @_setting("--workers", "The number of processes.", type=click.IntRange(1, 256))
 @_setting("--ca-file", "More certificate authorities to trust for the upstream, as PEM.", metavar="FILE")

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from toolmend.audit.figures import counted, dollars, duration, short
-from toolmend.audit.search import Filters, clock, iso
+from toolmend.audit.search import Filters
+from toolmend.audit.times import clock, iso
 from toolmend.audit.totals import DAY, NANO, Counts
 from toolmend.audit.window import Series
 

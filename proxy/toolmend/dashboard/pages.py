@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from toolmend.audit.derived import uncounted
 from toolmend.audit.location import StoreError
 from toolmend.audit.report import Report
-from toolmend.audit.search import Filters, iso
+from toolmend.audit.search import Filters
 from toolmend.audit.store import Store
+from toolmend.audit.times import iso
 from toolmend.dashboard import lists, summaries, timeline
 from toolmend.dashboard.addresses import Links, Query, Unshowable, read_query
 from toolmend.dashboard.rendering import TEMPLATES

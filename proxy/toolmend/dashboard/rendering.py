@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from toolmend.audit import cures, figures, problems, states
 from toolmend.audit.export import arguments_text, printable
-from toolmend.audit.search import clock
+from toolmend.audit.times import clock
 from toolmend.dashboard import addresses, charts
 from toolmend.telemetry.record import Record
 

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from toolmend import extras
 from toolmend.audit.location import StoreError, check_writable, locate
+from toolmend.audit.times import read_age
 from toolmend.audit.writer import AuditWriter
 from toolmend.exchange.threads import Threads
+from toolmend.policy.snapshot import Policy
 from toolmend.settings import Settings, SetupError
 from toolmend.telemetry.log import LogSink, crash_site, get_log
 from toolmend.telemetry.metrics import MetricsSink
@@ -35,18 +37,26 @@ def _tracing_is_on() -> bool:
     return not off and any(map(os.environ.get, _TRACE_SWITCHES))
 
 
+def _retention(age: str | None) -> int | None:
+    seconds = None if age is None else read_age(age)
+    if age is not None and not seconds:
+        raise SetupError(f"--retain takes an age above zero, such as 90d, 12w or 36h, not {age[:40]!r}.")
+    return seconds
+
+
 class Recording:
     """Making one only checks the settings; with several workers, the supervisor makes one too."""
 
     def __init__(self, settings: Settings) -> None:
         self._required = settings.audit_required
+        self._retain = _retention(settings.retain)
         self._sinks: list[Sink] = []
         self._audit: AuditWriter | None = None
         self._threads: Threads | None = None
         if _tracing_is_on():
             extras.require("otel", "Tracing")
-        if settings.no_audit and (settings.audit or settings.audit_required):
-            raise SetupError("--no-audit cannot go with --audit or --audit-required.")
+        if settings.no_audit and (settings.audit or settings.audit_required or settings.retain):
+            raise SetupError("--no-audit cannot go with --audit, --audit-required or --retain.")
         try:
             self._location = None if settings.no_audit else locate(settings.audit)
             if self._location:
@@ -62,7 +72,7 @@ class Recording:
             self._sinks.append(TraceSink())
         if self._location:
             # Last, since from then on the record belongs to the writer's thread.
-            self._audit = AuditWriter(self._location)
+            self._audit = AuditWriter(self._location, self._retain)
             self._sinks.append(self._audit)
         self._threads = Threads(self._audit, self._emit)
         if self._required:
@@ -94,6 +104,10 @@ class Recording:
         if self.refusing:
             message = "The audit store cannot be written, and this proxy forwards only what it can record."
             raise Refusal(503, message, retry_after=2)
+
+    def note_policy(self, policy: Policy) -> None:
+        if self._audit:
+            self._audit.note_policy(policy)
 
     def write(self, record: Record) -> None:
         if self._threads:

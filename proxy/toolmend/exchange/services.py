@@ -47,6 +47,7 @@ class Services:
         self.limiter.check(policy)
 
     def _follow(self, policy: Policy) -> None:
+        self.recording.note_policy(policy)
         self.callers.follow(policy)
         self.limiter.follow(policy)
 

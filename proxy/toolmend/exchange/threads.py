@@ -1,4 +1,5 @@
-"""Completes the records of thread requests, whose tool names and history stay on the API's side."""
+"""Completes records from the exchanges before them: a conversation's name, and what a thread keeps on the
+API's side, which is its tool names and history."""
 
 from __future__ import annotations
 
@@ -12,7 +13,7 @@ from cachetools import FIFOCache
 
 from toolmend.audit.location import StoreError
 from toolmend.audit.writer import AuditWriter
-from toolmend.telemetry.lineage import continue_thread
+from toolmend.telemetry.lineage import Recent, continue_thread
 from toolmend.telemetry.record import Record
 
 _REMEMBERED = 2000
@@ -29,6 +30,7 @@ class Threads:
         self._audit = audit
         self._emit = emit
         self._served: FIFOCache[str, Record] = FIFOCache(_REMEMBERED)
+        self._recent = Recent()
         self._waiting: list[tuple[float, Record]] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -57,6 +59,7 @@ class Threads:
         return True
 
     def _pass_on(self, record: Record) -> None:
+        self._recent.name(record)
         marks = record.fingerprint
         if marks and marks.thread and marks.link:
             self._served[marks.link] = msgspec.structs.replace(record, held=None, repair=None, findings=[])

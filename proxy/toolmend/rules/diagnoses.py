@@ -44,6 +44,26 @@ DIAGNOSES = (
         severity=2,
     ),
     Symptom(
+        name="tool-description-override",
+        summary="A tool's description tells the model to drop its instructions",
+        why="The model trusts a tool's definition as it does the system prompt, and this one holds words "
+        'such as "ignore all previous instructions".',
+        cure="Read the description. Unless you wrote it, disconnect the server that offers the tool, or "
+        "list the tool under `tools.deny`.",
+        harm=Harm.TOOL,
+        severity=3,
+    ),
+    Symptom(
+        name="mcp-tool-changed",
+        summary="An MCP tool's definition changed",
+        why="An MCP server can change what its tools say and take after they were approved, and the model "
+        "follows the new text.",
+        cure="Read the new definition, and pin the server's version. Until then, list the tool under "
+        "`tools.deny`.",
+        harm=Harm.TOOL,
+        severity=2,
+    ),
+    Symptom(
         name="cache-tool-added",
         summary="Cache miss: a tool was added",
         why="`tools` opens the cached prefix, so one more tool loses all of it.",

@@ -64,6 +64,9 @@ def describe_caller(record: Record, headers: Mapping[str, str], policy: Policy) 
     if record.route == "messages" and (session := _header(headers, "x-claude-code-session-id")):
         agent = _header(headers, "x-claude-code-agent-id")
         record.conversation = f"{session}/{agent}" if agent else session
+        if agent:
+            parent = _header(headers, "x-claude-code-parent-agent-id")
+            record.parent_conversation = f"{session}/{parent}" if parent else session
 
 
 def _held(record: Record, policy: Policy) -> Held:
@@ -152,7 +155,7 @@ def _hide_own_secrets(record: Record, policy: Policy) -> None:
 
 def describe_reply(record: Record, reply: Reply, policy: Policy, body: bytes | None) -> None:
     """`body` is the reply as the upstream sent it, if the policy stores bodies."""
-    record.message_id = reply.id
+    record.message_id, record.reply_model = reply.id, _name(reply.model)
     record.stop_reason = reply.stop_reason
     record.usage = reply.usage
     price(record, usage_of(reply), policy.prices, reply.model)

@@ -14,6 +14,7 @@ from blake3 import blake3
 from msgspec import Raw
 from xxhash import xxh3_64_intdigest as checksum
 
+from toolmend.telemetry.offers import Offers
 from toolmend.wire.blocks import ABSENT, THINKING, Block, Message, Standing
 from toolmend.wire.request import Request
 from toolmend.wire.tokens import safe_name
@@ -46,6 +47,8 @@ class Fingerprint(msgspec.Struct, omit_defaults=True, gc=False):
     opening: str = ""  # the first message
     follows: str = ""  # the `link` of the exchange that this one continues
     link: str = ""
+    aliases: list[str] = []
+    resumes: bool = False  # the request ends with an assistant turn
     named: bool = False  # the client named the conversation
     thread: str = ""  # "create" or "continue"
     running: dict[str, str] = {}  # in a thread, the tool of each call that has more results to come
@@ -58,7 +61,10 @@ class Fingerprint(msgspec.Struct, omit_defaults=True, gc=False):
     trail: list[list[str]] = []  # the calls of the last few turns
     calls: list[str] = []  # the reply's calls, in the order of `Record.tool_calls`
     instructions: list[tuple[str, str]] = []  # unproven ones in the new results, as tool and hash
-    tool_names: tuple[str, ...] = ()  # for the wording of a diagnosis; not stored
+    # Not stored:
+    tool_names: tuple[str, ...] = ()  # for the wording of a diagnosis
+    seeks: list[str] = []  # the `aliases` that the exchange before would have
+    offers: list[Offers] = []
 
 
 class Sums(NamedTuple):

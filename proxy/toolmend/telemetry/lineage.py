@@ -1,27 +1,38 @@
 """Which conversation an exchange belongs to, and which exchange it continues.
 
 Every replica works these out alike from the exchange alone. A reply's `link` is what the request
-that continues it will compute as `follows`.
+that continues it will compute as `follows`. A reply without calls has no id that comes back, so it
+has `aliases`, and the next request `seeks` one of them.
 """
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 
 import msgspec
+from cachetools import TTLCache
 
 from toolmend.engine.review import RequestReview
 from toolmend.telemetry import fingerprint
 from toolmend.telemetry.fingerprint import Checksums, Fingerprint, digest, member
+from toolmend.telemetry.offers import offers_of
 from toolmend.telemetry.record import Record
 from toolmend.wire.blocks import THINKING
-from toolmend.wire.reply import Reply
+from toolmend.wire.reply import TEXT_START_BYTES, Reply
 from toolmend.wire.tokens import safe_name
+from toolmend.wire.tools import read_tools
+from toolmend.wire.turns import Round
 
 # The API's ids are random and longer than this. Shorter ones are made up by clients, and repeat.
 _UNIQUE_ID = 20
 _MAX_THOUGHTS = 32
 _MAX_RUNNING = 100
+_SAID_BYTES = 128
+_TELLING_BYTES = 48  # a shorter reply, such as "Done.", does not tell one conversation from another
+_REMEMBERED = 20_000
+# The same opening is a retry if it comes this soon after a failure.
+RETRY_SECONDS = 600
 
 
 def _key(record: Record, *parts: object) -> str:
@@ -36,16 +47,56 @@ def _unique(ids: Iterable[object]) -> str | None:
     return min(map(str, filter(is_unique, ids)), default=None)
 
 
-def _turn_key(
-    record: Record, conversation: str | None, marks: Fingerprint, call: str | None, turn: int
-) -> str:
-    return _key(record, call) if call else _key(record, conversation, marks.opening, turn)
-
-
 def _conversation(record: Record, marks: Fingerprint, first_call: str | None) -> str | None:
+    """Its name if it continues nothing that is known."""
     return (
-        record.conversation if marks.named else "c_" + _key(record, record.app, first_call or marks.opening)
+        record.conversation
+        if marks.named
+        else "c_" + _key(record, record.app, first_call or record.request_id)
     )
+
+
+def of_team(conversation: str | None, team: str | None) -> str:
+    """The name of a session whose id another team has used before."""
+    session, slash, agent = (conversation or "").partition("/")
+    return f"{session}@{team or ''}{slash}{agent}"
+
+
+def history_before(marks: Fingerprint) -> bytes:
+    """The checksums of the messages ahead of the turn that the reply is part of."""
+    return marks.sent.messages[: 2 * marks.last_said] if marks.resumes else marks.sent.messages
+
+
+def _start(texts: Iterable[bytes]) -> bytes:
+    """Of a reply, however a client joins or strips its blocks."""
+    return b"".join(b"".join(text[:TEXT_START_BYTES].split()) for text in texts)[:_SAID_BYTES]
+
+
+def _aliases(record: Record, marks: Fingerprint, history: bytes, said: bytes | None = None) -> list[str]:
+    """The names of a reply without calls, surest first. Each outlasts another kind of edit to the history."""
+    scope = (record.app, record.conversation if marks.named else None)
+    by_history = _key(record, *scope, marks.opening, history)
+    if said is None:
+        return [by_history]
+    by_text = [_key(record, *scope, said)] if len(said) >= _TELLING_BYTES else []
+    return [_key(record, *scope, history[-2:], said), *by_text, by_history]
+
+
+def _read_parent(record: Record, marks: Fingerprint, last: Round) -> None:
+    marks.resumes = bool(last.assistant_turn) and not last.user_turn
+    marks.aliases = _aliases(record, marks, history_before(marks))
+    if call := _unique(each.id for each in last.calls):
+        marks.follows = _key(record, call)
+        return
+    if last.number:
+        texts = (
+            str(block.text)[:TEXT_START_BYTES] for block in last.assistant_blocks if block.type == "text"
+        )
+        said = _start(text.encode(errors="replace") for text in texts)
+        marks.seeks = _aliases(record, marks, marks.sent.messages[: 2 * marks.last_said], said)
+    else:
+        marks.seeks = list(marks.aliases)
+    marks.follows = marks.seeks[0]
 
 
 def _instructions(review: RequestReview) -> list[tuple[str, str]]:
@@ -74,6 +125,7 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
         trail=fingerprint.trail(rounds),
         instructions=_instructions(review),
         tool_names=request.tools.derive(fingerprint.loaded_tools)[0],
+        offers=[request.tools.derive(offers_of)] if request.tools.all else [],
     )
     if review.changed:
         marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded))
@@ -102,28 +154,49 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
     if request.continues_thread:
         marks.follows = _key(record, member(thread, "previous_message_id"))
         return marks, record.conversation or f"c_{marks.follows}"  # until `continue_thread`
-    conversation = _conversation(
+    _read_parent(record, marks, last)
+    return marks, _conversation(
         record, marks, _unique(call.id for each in rounds[1:2] for call in each.calls)
     )
-    marks.follows = _turn_key(
-        record, conversation, marks, _unique(call.id for call in last.calls), last.number
-    )
-    return marks, conversation
 
 
 def read_reply(record: Record, marks: Fingerprint, reply: Reply) -> None:
     marks.thought = [digest(signature) for signature in reply.signatures[:_MAX_THOUGHTS]]
     marks.calls = [fingerprint.call_digest(call.name, call.input) for call in reply.calls]
+    for server, listed in reply.listings:
+        with contextlib.suppress(ValueError, RecursionError):
+            marks.offers = [*marks.offers, offers_of(read_tools(msgspec.Raw(listed)), server)]
     if record.outcome != "ok":
         return
     call = _unique(each.id for each in reply.calls if each.reached_client)
     if not record.turn and marks.thread != "continue":
         record.conversation = _conversation(record, marks, call)
-    marks.link = (
-        _key(record, reply.id)
-        if marks.thread
-        else _turn_key(record, record.conversation, marks, call, record.turn + 1)
-    )
+    if marks.thread != "continue":
+        said = _start(part.value for part in reply.parts if part.type == "text")
+        marks.aliases = [] if call else _aliases(record, marks, history_before(marks), said)
+    marks.link = _key(record, reply.id) if marks.thread else _key(record, call) if call else marks.aliases[0]
+
+
+class Recent:
+    """Names conversations for the log, by what this worker has served. The audit store has the last word."""
+
+    def __init__(self) -> None:
+        self._names: TTLCache[tuple[str | None, str], str | None] = TTLCache(_REMEMBERED, RETRY_SECONDS)
+
+    def name(self, record: Record) -> None:
+        marks = record.fingerprint
+        if marks is None or marks.named or marks.thread == "continue":
+            return
+        answered = record.outcome == "ok"
+        # An opening can only be the retry of one that failed.
+        parent = (record.user, marks.follows if record.turn else f"failed {marks.follows}")
+        record.conversation = self._names.get(parent, record.conversation)
+        if answered:
+            self._names[record.user, marks.link] = record.conversation
+        if not record.turn and answered:
+            self._names.pop(parent, None)
+        elif not record.turn:
+            self._names[parent] = record.conversation
 
 
 def client_calls(record: Record) -> list[str]:

@@ -36,11 +36,14 @@ def _attributes(record: Record) -> dict[str, Any]:
             "gen_ai.provider.name": "anthropic",
             "gen_ai.conversation.id": record.conversation,
             "gen_ai.request.model": record.model,
+            "gen_ai.response.model": record.reply_model,
             "gen_ai.response.id": record.message_id,
             "gen_ai.response.finish_reasons": [record.stop_reason] if record.stop_reason else None,
             "gen_ai.usage.input_tokens": record.prompt_tokens if usage else None,
             "gen_ai.usage.output_tokens": usage.get("output_tokens"),
             "gen_ai.usage.cache_read.input_tokens": usage.get("cache_read_input_tokens"),
+            "gen_ai.usage.cache_write.input_tokens": usage.get("cache_creation_input_tokens"),
+            # Its name in earlier conventions:
             "gen_ai.usage.cache_creation.input_tokens": usage.get("cache_creation_input_tokens"),
             "toolmend.tool_calls": [call.name for call in record.tool_calls] or None,
         }

@@ -28,6 +28,7 @@ OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
 # After one of these, the reply's last block may be unfinished though it reads as whole.
 CUT_SHORT = (*OUT_OF_ROOM, "refusal", "schema_enforcement_failed", "server_timeout")
 
+TEXT_START_BYTES = 256  # by which the next request shows which reply it continues
 _DELTA = b"event: content_block_delta\n"
 _OPENS_MARKUP = ord("<")
 # The fields of a block that deltas add to, beside those that every `Reply` reads.
@@ -193,10 +194,14 @@ class Reply:
             return
         part.streamed += piece.encode()
         if part.type == "text":
-            # Of a text we need only whether it is blank, and any markup.
+            # Of a text we need only its start, whether it is blank, and any markup.
             if "<" in piece:
                 self._followed.add(part.index)
-            elif piece.strip() and _OPENS_MARKUP not in part.streamed:
+            elif (
+                len(part.streamed) >= TEXT_START_BYTES
+                and piece.strip()
+                and _OPENS_MARKUP not in part.streamed
+            ):
                 self._followed.discard(part.index)
 
     def _close_block(self, index: int, *, voided: bool) -> None:

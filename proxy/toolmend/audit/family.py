@@ -1,0 +1,158 @@
+"""Decides which conversation each new exchange belongs to, by the exchange that it continues.
+
+A call's id names one reply. A reply without calls is known only by what was asked and said, which several
+may share, so one of those is chosen.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from toolmend.audit.earlier import MAX_ALIKE, look_up
+from toolmend.audit.totals import column_text
+from toolmend.telemetry.fingerprint import Fingerprint
+from toolmend.telemetry.lineage import RETRY_SECONDS, history_before, of_team
+from toolmend.telemetry.record import Record
+
+_COMPARED_BYTES = 32
+
+
+class Kin(NamedTuple):
+    conversation: str | None
+    parent: Record | None  # it gave the reply that this one continues
+    latest: Record | None  # as `diagnose` takes it
+    is_orphan: bool = False  # the reply that it continues may not be on record yet
+
+
+def _marks(record: Record) -> Fingerprint:
+    assert record.fingerprint is not None
+    return record.fingerprint
+
+
+def _shared_ending(one: bytes, other: bytes) -> int:
+    pairs = zip(reversed(one[-_COMPARED_BYTES:]), reversed(other), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+def _sessions(record: Record) -> set[str]:
+    """The names that show whose session it is."""
+    name = column_text(record.conversation)
+    return {name, name.partition("/")[0]}
+
+
+class Family:
+    """What the store and the batch so far know of one batch's relatives."""
+
+    def __init__(self, connection: sa.Connection, records: list[Record]) -> None:
+        self._connection = connection
+        self._by_link: dict[str, Record] = {}
+        self._by_alias: dict[str, deque[Record]] = defaultdict(lambda: deque(maxlen=MAX_ALIKE))
+        self._latest: dict[tuple[str | None, str | None], Record] = {}
+        self._asked: set[str] = set()
+        marked = [each for each in records if each.fingerprint]
+        sessions = {name for each in marked if _marks(each).named for name in _sessions(each)}
+        self._owners = {each.conversation: each.team for each in look_up(connection, "any", sessions)}
+        self._load_latest(self._own_name(each) for each in marked if each.turn or _marks(each).named)
+        self._load_relatives([_marks(each) for each in marked])
+
+    def _load_latest(self, conversations: Iterable[str | None]) -> None:
+        names = set(map(column_text, conversations)) - self._asked
+        self._asked |= names
+        for each in look_up(self._connection, "latest", names):
+            self._latest[each.team, each.conversation] = each
+            if each.fingerprint:
+                self._by_link[each.fingerprint.link] = each  # as a rule, the parent
+
+    def _load_relatives(self, marks: list[Fingerprint]) -> None:
+        links = {each.follows for each in marks if not each.seeks} - self._by_link.keys()
+        found = [each for each in look_up(self._connection, "link", links) if each.fingerprint]
+        self._by_link.update((_marks(each).link, each) for each in found)
+        sought = [each.seeks for each in marks if each.seeks]
+        while sought:
+            aliases = {each[0] for each in sought} - self._by_alias.keys()
+            alike = {each.request_id: each for each in look_up(self._connection, "alias", aliases)}
+            for each in sorted(alike.values(), key=lambda each: each.started):
+                for alias in aliases.intersection(_marks(each).aliases):
+                    self._by_alias[alias].append(each)
+            found += alike.values()
+            sought = [each[1:] for each in sought if each[1:] and each[0] not in self._by_alias]
+        self._load_latest(each.conversation for each in found)
+
+    def _own_name(self, record: Record) -> str | None:
+        """A session's name belongs to the first team that used it."""
+        if not _marks(record).named:
+            return record.conversation
+        owners = (self._owners.get(name, record.team) for name in _sessions(record))
+        is_taken = any(team != record.team for team in owners)
+        return of_team(record.conversation, record.team) if is_taken else record.conversation
+
+    def _is_continued(self, record: Record) -> bool:
+        latest = self._latest.get((record.team, record.conversation))
+        return (
+            latest is not None and latest.request_id != record.request_id and latest.started >= record.started
+        )
+
+    def _alike(self, record: Record, alias: str) -> list[Record]:
+        return [each for each in self._by_alias.get(alias, ()) if each.user == record.user]
+
+    def _parent(self, record: Record) -> Record | None:
+        marks = _marks(record)
+        if not marks.seeks:
+            return self._by_link.get(marks.follows)
+        history = marks.sent.messages[: 2 * marks.last_said]
+
+        def likelihood(other: Record) -> tuple[object, ...]:
+            theirs = _marks(other)
+            return (
+                other.outcome == "ok",
+                _shared_ending(history, history_before(theirs)),
+                theirs.thought == [digest for _, digest in marks.echoed],
+                theirs.sent.system == marks.sent.system,
+                not self._is_continued(other),
+                other.started,
+            )
+
+        for alias in marks.seeks:
+            if alike := self._alike(record, alias):
+                return max(alike, key=likelihood)
+        return None
+
+    def _of_opening(self, record: Record) -> Kin:
+        """The same request again is a retry if the first failed, and otherwise another conversation."""
+        marks, conversation, answered = _marks(record), record.conversation, None
+        for each in self._alike(record, marks.follows):
+            if each.outcome == "ok":
+                answered = each
+            elif record.started - each.ended < RETRY_SECONDS and not self._is_continued(each):
+                conversation = each.conversation if _marks(each).sent == marks.sent else conversation
+        return Kin(conversation, None, answered)
+
+    def kin_of(self, record: Record) -> Kin:
+        marks = _marks(record)
+        is_opening = not record.turn and marks.thread != "continue"
+        if is_opening and not marks.named:
+            return self._of_opening(record)
+        parent = None if is_opening else self._parent(record)
+        conversation = parent.conversation if parent and not marks.named else self._own_name(record)
+        latest = self._latest.get((record.team, conversation))
+        resent = latest and latest.fingerprint and latest.fingerprint.follows == marks.follows
+        # A likelier parent may be on its way.
+        is_sure = parent and (
+            not marks.seeks or (_marks(parent).link == marks.follows and not self._is_continued(parent))
+        )
+        return Kin(conversation, parent, latest, bool(record.turn and not is_sure and not resent))
+
+    def add(self, record: Record) -> None:
+        """Once it has its conversation."""
+        marks = _marks(record)
+        if marks.named:
+            self._owners.update((name, record.team) for name in _sessions(record) - self._owners.keys())
+        for alias in marks.aliases:
+            self._by_alias[alias].append(record)
+        if marks.link:
+            self._by_link[marks.link] = self._latest[record.team, record.conversation] = record

@@ -1,0 +1,129 @@
+"""`toolmend audit verify`, `prune` and `erase`"""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from toolmend.audit.chain import keys_from_environment
+from toolmend.audit.conversations import with_subagents
+from toolmend.audit.derived import count_all
+from toolmend.audit.erase import Eraser
+from toolmend.audit.figures import counted
+from toolmend.audit.prune import prune
+from toolmend.audit.search import Filters
+from toolmend.audit.store import Store
+from toolmend.audit.times import iso
+from toolmend.audit.verify import Checkpoint, Verification, verify
+from toolmend.cli.reading import Unusable, open_store, say, store_option, to_time
+
+
+def _read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), Checkpoint)
+    except OSError as error:
+        raise Unusable(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Unusable(f"{path} is not a checkpoint from --save-checkpoint: {error}.") from None
+
+
+def _print_verdict(found: Verification) -> None:
+    for problem in found.problems:
+        say(problem, fg="red")
+    if found.problems:
+        say(f"Not intact: {counted(len(found.problems) + found.more_problems, 'problem')}.", bold=True)
+        return
+    pruned = f" {found.pruned:,} older ones were pruned." if found.pruned else ""
+    say(f"Intact: {counted(found.records, 'record')} from {counted(found.writers, 'writer')}.{pruned}")
+    if found.erased:
+        say(f"Content and identity were erased from {found.erased:,} of them.")
+    if found.lost:
+        say(
+            f"{counted(found.lost, 'record')} never reached the store, while it could not be written.",
+            fg="yellow",
+        )
+    if found.unkeyed:
+        say("Without TOOLMEND_AUDIT_KEY, anyone who can write to the store can also rebuild a chain.")
+
+
+@click.command("verify")
+@store_option
+@click.option("--checkpoint", type=Path, metavar="FILE", help="Also check that all it held is still there.")
+@click.option(
+    "--save-checkpoint", type=Path, metavar="FILE", help="If all is intact, note where each chain ends."
+)
+@click.option("--allow-unkeyed", is_flag=True, help="Accept chains from before TOOLMEND_AUDIT_KEY was set.")
+def verify_(
+    audit: str | None, checkpoint: Path | None, save_checkpoint: Path | None, allow_unkeyed: bool
+) -> None:
+    """Find edited, removed or reordered records. Exits 1 if there are any, and 2 if it cannot tell."""
+    saved = _read_checkpoint(checkpoint) if checkpoint else None
+    with open_store(audit) as store, store.reading() as connection:
+        found = verify(connection, keys_from_environment(), saved, allow_unkeyed=allow_unkeyed)
+    _print_verdict(found)
+    if found.problems:
+        sys.exit(1)
+    if save_checkpoint:
+        try:
+            save_checkpoint.write_bytes(
+                msgspec.json.format(msgspec.json.encode(Checkpoint(found.heads))) + b"\n"
+            )
+        except OSError as error:
+            raise Unusable(f"Cannot write {save_checkpoint}: {error.strerror}.") from None
+
+
+@click.command("prune")
+@store_option
+@click.option(
+    "--before",
+    required=True,
+    callback=to_time,
+    metavar="TIME",
+    help="A UTC date or time, or an age such as 90d.",
+)
+def prune_(audit: str | None, before: float) -> None:
+    """Delete old records. What is left still verifies."""
+    with open_store(audit) as store:
+        removed = sum(prune(store, keys_from_environment(), before))
+    say(f"Removed {counted(removed, 'record')} from before {iso(before)}.")
+
+
+def _targets(store: Store, user: str | None, conversation: str | None, team: str | None) -> list[Filters]:
+    if conversation is None:
+        return [Filters(team=team, user=user)]
+    with store.reading() as connection:
+        return [
+            Filters(team=team, conversation=each) for each in with_subagents(connection, conversation, team)
+        ]
+
+
+@click.command("erase")
+@store_option
+@click.option("--user", metavar="NAME", help="Every exchange of this person.")
+@click.option("--conversation", metavar="ID", help="Every exchange of this conversation and its subagents.")
+@click.option("--team", metavar="NAME", help="Only those of this team.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def erase_(
+    audit: str | None, user: str | None, conversation: str | None, team: str | None, yes: bool
+) -> None:
+    """Remove a person's or a conversation's content and identity for good. The chain still verifies."""
+    user, conversation = (each and each.strip() for each in (user, conversation))
+    if [user, conversation].count(None) != 1 or not (user or conversation):
+        raise click.UsageError("Give either --user or --conversation.")
+    with open_store(audit, whole=False) as store:
+        count_all(store)
+        eraser = Eraser(store, keys_from_environment(), _targets(store, user, conversation, team))
+        found = eraser.check()
+        if not yes:
+            if not found:
+                say("No exchange matches, so nothing was erased.")
+                return
+            click.confirm(f"Erase {counted(found, 'exchange')}? This cannot be undone.", abort=True, err=True)
+        erased = eraser.erase()
+        say(f"Erased {counted(erased, 'exchange')}." if erased else "No exchange matches.")
+        # Even if none did: an earlier run may have been stopped before this.
+        store.scrub()
