@@ -5,7 +5,7 @@ import pytest
 
 from toolmend.exchange.reviewer import Reviewer
 
-LARGE = 1_000_000
+LARGE = 10 * 1024 * 1024
 
 
 def test_the_event_loop_runs_while_a_slow_review_does():

@@ -5,16 +5,20 @@ from __future__ import annotations
 import json
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 
 from toolmend.engine.findings import Finding, Review, withdrawn
+from toolmend.engine.memory.recall import Recall
 from toolmend.engine.repair.surrogates import Disguise
 from toolmend.engine.review import RequestReview, review_request
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.content import lone_surrogate
 from toolmend.wire.errors import Refusal, Unreadable
+from toolmend.wire.gaps import Gap
+from toolmend.wire.pace import pace
 from toolmend.wire.platforms import FIRST_PARTY, Envelope, OtherFormat, counted_body, with_counted_body
 from toolmend.wire.request import Request, decode_mended, reading
 from toolmend.wire.splice import Edit, Node, Path, dotted
@@ -40,9 +44,10 @@ def review_body(
     kind: BodyKind,
     on_request: Callable[[RequestReview], None] = lambda reviewed: None,
     envelope: Envelope = FIRST_PARTY,
+    recall: Recall | None = None,
 ) -> Review:
     """`on_request` sees each request while it is parsed. Raises `Unreadable`, or `Refusal` past a limit."""
-    review = _review_readable(body, policy, kind, on_request, envelope)
+    review = _review_readable(body, policy, kind, on_request, envelope, recall)
     if review.changed and policy.actions.get(lone_surrogate.RULE) != "fix":
         # Reading the body has replaced any half of a surrogate pair, which this policy does not ask for.
         disguise = Disguise(body)
@@ -58,25 +63,29 @@ def _review_readable(
     kind: BodyKind,
     on_request: Callable[[RequestReview], None],
     envelope: Envelope,
+    recall: Recall | None = None,
 ) -> Review:
     if kind == "batch":
         return _review_batch(body, policy, on_request)
     counting = kind == "count_tokens"
     wrapped = counting and envelope.wraps_counts
-    reviewed = review_request(
-        _read(counted_body(body) if wrapped else body, policy, counting, envelope), policy
+    sent, read = counted_body(body) if wrapped else body, partial(_read, policy, counting, envelope)
+    reviewed = (
+        recall.review(sent, read, policy, (kind, envelope))
+        if recall
+        else review_request(read(sent, ()), policy)
     )
     on_request(reviewed)
     if reviewed.changed:
-        body = with_counted_body(body, reviewed.forwarded.body) if wrapped else reviewed.forwarded.body
+        body = with_counted_body(body, reviewed.forwarded_body) if wrapped else reviewed.forwarded_body
     return Review(body, reviewed.changed, reviewed.findings, reviewed.refusal, reviewed.crashes)
 
 
-def _read(body: bytes, policy: Policy, counting: bool, envelope: Envelope) -> Request:
+def _read(policy: Policy, counting: bool, envelope: Envelope, body: bytes, gaps: tuple[Gap, ...]) -> Request:
     """Bedrock's routes also serve text completions, and behind an ARN there may be any vendor's model."""
     on_bedrock = envelope.platform == "bedrock" and envelope.model is not None
     try:
-        request = Request(body, counting=counting, envelope=envelope)
+        request = Request(body, counting=counting, envelope=envelope, gaps=gaps)
     except Unreadable:
         with reading():
             if on_bedrock and "messages" not in decode_mended(body, _KEYS)[0]:
@@ -91,6 +100,7 @@ def _read(body: bytes, policy: Policy, counting: bool, envelope: Envelope) -> Re
 
 def _review_batch(body: bytes, policy: Policy, on_request: Callable[[RequestReview], None]) -> Review:
     review = Review(body)
+    pace(len(body))
     with reading():
         _, scrubbed, surrogates = decode_mended(body, _BATCH)
     node = Node(scrubbed)

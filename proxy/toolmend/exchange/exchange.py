@@ -15,12 +15,14 @@ from time import monotonic
 import httpx
 
 from toolmend.engine.gate.gate import UncheckableReply
+from toolmend.engine.memory.recall import Recall
 from toolmend.exchange.access import check_access, for_claude_code
 from toolmend.exchange.client import Client, ClientLeft, RequestHead
 from toolmend.exchange.delivery import Delivery, ReplyHead, UpstreamCut, reads_results
 from toolmend.exchange.events import delivery_for
 from toolmend.exchange.forwarding import Destination
 from toolmend.exchange.headers import RawHeaders, betas_in, findings_header, for_upstream, platform_of_client
+from toolmend.exchange.identity import sender
 from toolmend.exchange.intake import MAX_BATCH, MAX_BODY, Intake
 from toolmend.exchange.kept import KeptBody
 from toolmend.exchange.limits import limit_finding
@@ -54,6 +56,7 @@ class Exchange:
         known = None if route.on_cloud else services.forwarder.main.platform or platform_of_client(headers)
         platform = known or route.platform or "anthropic"
         self._envelope = Envelope(platform, route.model, route.stream, betas_in(headers))
+        self._recall = Recall(services.memory, sender(headers))
         self._response: httpx.Response | None = None
         self._delivery: Delivery | None = None
         self._kept = KeptBody(services.in_flight, client)
@@ -154,7 +157,7 @@ class Exchange:
         else:
             reviewed = await self._services.reviewer.run(
                 len(body),
-                lambda: review(body, self._route, self._envelope, policy, self.record, self._checkpoint),
+                lambda: review(body, self._route, self._envelope, policy, self.record, self._recall),
             )
         reviewed.describe(self.record, policy)
         if reviewed.review.refusal:

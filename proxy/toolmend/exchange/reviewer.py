@@ -1,20 +1,44 @@
-"""Runs reviews so that a slow one does not hold up other streams."""
+"""Runs reviews so that a slow one does not hold up other streams, and one that is not wanted ends."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
 from typing import TypeVar
+
+from toolmend.wire.pace import PACER, Stopped
 
 T = TypeVar("T")
 
-# Size does not tell cost: faults, secrets and new tools can make a body a hundred times dearer.
-_ALWAYS_QUICK = 32 * 1024
-_BLOCKING_SECONDS = 0.02
+# A review starts on the event loop, to spare it the hand-off, and starts again in a thread if it proves dear.
+_TRIED_BYTES = 1024 * 1024  # of a body that may be mostly remembered
+_QUICK_BYTES = 64 * 1024  # of what is new in it
+_QUICK_SECONDS = 0.01
+_BLOCKING_SECONDS = 0.01
 _TURN_SECONDS = 0.1
 _THREADS = 32
+
+
+def _paced(review: Callable[[], T], pacer: Callable[[int], None]) -> T:
+    token = PACER.set(pacer)
+    try:
+        return review()
+    finally:
+        PACER.reset(token)
+
+
+def _while_quick() -> Callable[[int], None]:
+    deadline = monotonic() + _QUICK_SECONDS
+
+    def pacer(size: int) -> None:
+        if size > _QUICK_BYTES or monotonic() > deadline:
+            raise Stopped
+
+    return pacer
 
 
 class Reviewer:
@@ -23,15 +47,37 @@ class Reviewer:
         self._turn = asyncio.Lock()
 
     async def run(self, size: int, review: Callable[[], T]) -> T:
-        if size <= _ALWAYS_QUICK:
-            return review()
-        # Threads that vie for the GIL all slow down, so reviews take turns, unless one is very long.
-        with contextlib.ExitStack() as cleanup:
+        """`review` may be begun twice. If this is cancelled, it returns only once the review has stopped, so
+        that the request counts against the worker's limit for as long as it is held."""
+        if size <= _TRIED_BYTES:
+            with contextlib.suppress(Stopped):
+                return _paced(review, _while_quick())
+        unwanted = threading.Event()
+
+        def while_wanted(size: int) -> None:
+            if unwanted.is_set():
+                raise Stopped
+
+        running: asyncio.Future[T] | None = None
+        try:
+            # Threads that vie for the GIL all slow down, so reviews take turns, unless one is very long.
             async with self._turn:
-                future = self._pool.submit(review)
+                future = self._pool.submit(_paced, review, while_wanted)
                 with contextlib.suppress(TimeoutError):
                     return future.result(_BLOCKING_SECONDS)  # most end in a millisecond or two
                 running = asyncio.wrap_future(future)
-                cleanup.callback(running.cancel)
                 await asyncio.wait([running], timeout=_TURN_SECONDS)
-            return await running
+            await asyncio.wait([running])
+            return running.result()
+        except asyncio.CancelledError:
+            unwanted.set()
+            if running:
+                await _ended(running)
+            raise
+
+
+async def _ended(running: asyncio.Future[T]) -> None:
+    while not running.done():
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.wait([running])
+    running.exception()  # or asyncio would log it as never retrieved

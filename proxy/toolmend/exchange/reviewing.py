@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from toolmend.engine.aliases.renaming import Renaming
@@ -10,6 +9,7 @@ from toolmend.engine.body import review_body, unreadable
 from toolmend.engine.controls import binding
 from toolmend.engine.findings import Finding, Review, refusal_for
 from toolmend.engine.gate.calls import called_in
+from toolmend.engine.memory.recall import Recall
 from toolmend.engine.rescue.largest import Weight, largest_results
 from toolmend.engine.rescue.rescue import could_be_rescued
 from toolmend.engine.review import RequestReview
@@ -60,9 +60,9 @@ def review(
     envelope: Envelope,
     policy: Policy,
     record: Record,
-    checkpoint: Callable[[], None] = lambda: None,
+    recall: Recall | None = None,
 ) -> Reviewed:
-    """`record` is only read. A thread cannot be cancelled, so `checkpoint` raises to end a long review."""
+    """`record` is only read."""
     assert route.reviewed_as is not None
     facts: list[RequestFacts] = []
     expected = Expected()
@@ -70,18 +70,19 @@ def review(
 
     def note(reviewed: RequestReview) -> None:
         nonlocal rescuable
-        checkpoint()
         facts.append(request_facts(record, reviewed, policy))
         rescuable = route.kind != "batch" and could_be_rescued(reviewed.forwarded, policy)
         if route.kind == "messages":
-            expected.largest = largest_results(reviewed.request.history.results)
+            history = reviewed.request.history
+            earlier = [weight for _, gap in history.gaps for weight in gap.notes.largest]
+            expected.largest = largest_results(history.results, earlier)
             expected.asked = Asked.of(reviewed.unaliased)
             expected.own_names = reviewed.aliasing.own_names if reviewed.aliasing else None
             if any(condition.reads_called for condition in policy.conditions):
                 expected.called = called_in(reviewed.request)
 
     try:
-        done = review_body(body, policy, route.reviewed_as, note, envelope)
+        done = review_body(body, policy, route.reviewed_as, note, envelope, recall)
     except OtherFormat:
         return Reviewed(
             _unchecked(body, 403, other_format(route, policy)), expected=Expected(other_format=True)

@@ -6,6 +6,7 @@ import asyncio
 
 import httpx
 
+from toolmend.engine.memory.recall import Memory
 from toolmend.exchange.forwarding import Forwarder
 from toolmend.exchange.identity import Callers, upstream_key
 from toolmend.exchange.intake import InFlight
@@ -15,6 +16,7 @@ from toolmend.exchange.reloading import PolicyWatcher
 from toolmend.exchange.reviewer import Reviewer
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import MEGABYTE, Settings
+from toolmend.telemetry.notes import take_notes
 
 
 class Services:
@@ -39,6 +41,7 @@ class Services:
         self._watching: asyncio.Task[None] | None = None
         self.in_flight = InFlight(settings.max_in_flight_mb * MEGABYTE)
         self.reviewer = Reviewer()
+        self.memory = Memory(take_notes)
         self.via = f"1.1 toolmend-{settings.instance}"
         self.draining = False
 

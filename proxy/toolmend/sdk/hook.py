@@ -13,10 +13,12 @@ import anyio.to_thread
 import httpx2
 from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext
 
+from toolmend.engine.memory.recall import Memory
 from toolmend.policy.loading import load_policy
 from toolmend.policy.snapshot import Policy
 from toolmend.sdk.passage import Passage
 from toolmend.sdk.streams import AsyncBody, SyncBody
+from toolmend.telemetry.notes import take_notes
 from toolmend.wire.errors import Refusal
 
 
@@ -63,9 +65,10 @@ def _recording_failure(passage: Passage) -> Iterator[None]:
 class _Middleware(anthropic.Middleware):
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
+        self._memory = Memory(take_notes)
 
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
-        passage = Passage(request, self._policy)
+        passage = Passage(request, self._policy, self._memory)
         try:
             request = passage.review()
         except Refusal as refusal:
@@ -87,7 +90,7 @@ class _Middleware(anthropic.Middleware):
         return response
 
     async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
-        passage = Passage(request, self._policy)
+        passage = Passage(request, self._policy, self._memory)
         try:
             request = await anyio.to_thread.run_sync(passage.review)
         except Refusal as refusal:

@@ -14,11 +14,12 @@ from multidict import CIMultiDict
 
 from toolmend.engine.body import as_json
 from toolmend.engine.gate.gate import UncheckableReply
+from toolmend.engine.memory.recall import Memory, Recall
 from toolmend.exchange.access import check_access
 from toolmend.exchange.delivery import Delivery, ReplyHead, UpstreamCut
 from toolmend.exchange.events import delivery_for
 from toolmend.exchange.headers import betas_in, findings_header, platform_of_client
-from toolmend.exchange.identity import Caller
+from toolmend.exchange.identity import Caller, sender
 from toolmend.exchange.records import CLIENT_LEFT, enforce, new_record
 from toolmend.exchange.rescuing import RESCUED_STATUS, Rescuer
 from toolmend.exchange.reviewing import Expected, review
@@ -46,7 +47,8 @@ def _with_body(request: APIRequest, body: bytes, betas: str | None) -> APIReques
 
 
 class Passage:
-    def __init__(self, request: APIRequest, policy: Policy) -> None:
+    def __init__(self, request: APIRequest, policy: Policy, memory: Memory) -> None:
+        self._memory = memory
         self._request, self._policy = request, policy
         self._began = monotonic()
         self._method = request.method.upper()
@@ -70,7 +72,9 @@ class Passage:
         if self._route.reviewed_as:
             body = request.json if isinstance(request.json, bytes) else as_json(request.json)
             record.request_bytes = len(body)
-            reviewed = review(body, self._route, self._envelope, policy, record)
+            reviewed = review(
+                body, self._route, self._envelope, policy, record, Recall(self._memory, sender(self._headers))
+            )
             reviewed.describe(record, policy)
             if reviewed.review.refusal:
                 raise reviewed.review.refusal

@@ -109,7 +109,7 @@ def request_facts(record: Record, review: RequestReview, policy: Policy) -> Requ
     facts = RequestFacts(
         _name(request.model) or None,
         _name(request.model_id) if request.model_id != request.model else None,
-        request.body if policy.audit_content == "bodies" else None,
+        review.sent_body if policy.audit_content == "bodies" else None,
         label_in_body(request.fields.metadata, policy),
     )
     if record.route != "messages":

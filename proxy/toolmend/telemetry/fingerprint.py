@@ -95,11 +95,13 @@ def call_digest(name: object, arguments: bytes | Raw) -> str:
 
 
 def trail(rounds: list[Round]) -> list[list[str]]:
-    return [
-        [call_digest(call.name, call.input) for call in each.calls[:MAX_TRAIL_CALLS]]
-        for each in rounds[-TRAIL_TURNS:]
-        if each.number
-    ]
+    turns: list[list[str]] = []
+    for each in dict.fromkeys(rounds[-TRAIL_TURNS:]):
+        if each.gap:
+            turns += each.gap.notes.trail[-rounds[-TRAIL_TURNS:].count(each) :]
+        elif each.number:
+            turns.append([call_digest(call.name, call.input) for call in each.calls[:MAX_TRAIL_CALLS]])
+    return turns
 
 
 def is_split(current: Round) -> bool:
@@ -223,7 +225,14 @@ def _settings(request: Request) -> dict[str, str]:
     return {name: digest(value, size=2) for name, value in values.items() if value is not None}
 
 
-def read_prefix(request: Request, checksums: Checksums) -> Prefix:
-    sums = checksums.of_messages(0, len(request.fields.messages))
+def read_prefix(request: Request, checksums: Checksums, *, forwarded: bool = False) -> Prefix:
+    sums, start = Sums(), 0
+    for index, gap in request.history.gaps:
+        noted = gap.notes.forwarded if forwarded else gap.notes.sent
+        sums, start = (
+            sums.followed_by(checksums.of_messages(start, index)).followed_by(noted),
+            index + gap.messages,
+        )
+    sums = sums.followed_by(checksums.of_messages(start, len(request.fields.messages)))
     tools = request.tools.derive(loaded_tools)[1]
     return Prefix(tools, _system(request), _settings(request), sums.messages, sums.thinking.rstrip(b"\0"))

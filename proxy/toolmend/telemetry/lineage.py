@@ -121,14 +121,15 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
         named=record.conversation is not None,
         thread="continue" if request.continues_thread else "create" if isinstance(thread, dict) else "",
         serial=member(request.fields.tool_choice, "disable_parallel_tool_use") is True,
-        split=any(map(fingerprint.is_split, forwarded.pairing.irregular)),
+        split=any(map(fingerprint.is_split, forwarded.pairing.irregular))
+        or any(gap.notes.split for _, gap in request.history.gaps),
         trail=fingerprint.trail(rounds),
         instructions=_instructions(review),
         tool_names=request.tools.derive(fingerprint.loaded_tools)[0],
         offers=[request.tools.derive(offers_of)] if request.tools.all else [],
     )
     if review.changed:
-        marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded))
+        marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded), forwarded=True)
     if markers := forwarded.markers:
         marks.cache_seconds = 3600 if markers[-1].long_lived else 300
     if marks.thread:

@@ -1,13 +1,15 @@
-"""What the record needs of rounds that later reviews will leave out. It is kept as `Gap.notes`."""
+"""What the record and a rescue need of rounds that later reviews leave out. It is kept as `Gap.notes`."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
+from toolmend.engine.rescue.largest import Weight, largest_results
 from toolmend.engine.review import RequestReview
 from toolmend.telemetry import fingerprint, shapes
 from toolmend.telemetry.fingerprint import Checksums, Sums
 from toolmend.telemetry.shapes import Picture
+from toolmend.wire.media import rounds_with_files
 from toolmend.wire.request import Request
 
 
@@ -17,9 +19,12 @@ class Notes(NamedTuple):
     trail: list[list[str]]
     split: bool
     pictures: list[Picture]
+    largest: list[Weight]
+    has_files: bool
+    has_thinking: bool
 
 
-_NONE = Notes(Sums(), Sums(), [], False, [])
+_NONE = Notes(Sums(), Sums(), [], False, [], [], False, False)
 
 
 def _sums(request: Request, rounds: range) -> Sums:
@@ -41,4 +46,7 @@ def take_notes(review: RequestReview, rounds: range, earlier: Notes | None) -> N
         [*earlier.trail, *fingerprint.trail(sent)][-fingerprint.TRAIL_TURNS :],
         earlier.split or any(map(fingerprint.is_split, forwarded)),
         shapes.latest([*earlier.pictures, *shapes.pictures(review, rounds)]),
+        largest_results([result for each in sent for result in each.results], earlier.largest),
+        earlier.has_files or not rounds_with_files(review.forwarded.history).isdisjoint(rounds),
+        earlier.has_thinking or any(block.round in rounds for block in review.forwarded.history.thinking),
     )

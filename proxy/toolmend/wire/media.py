@@ -89,8 +89,8 @@ def files_in(history: History) -> Iterator[Placed]:
     return (placed for placed in attachments(history) if _is_file(placed.block))
 
 
-def has_files(history: History) -> bool:
-    return any(files_in(history))
+def rounds_with_files(history: History) -> set[int]:
+    return {placed.holder.round for placed in files_in(history)}
 
 
 def read_source(source: Raw) -> dict[str, Any]:

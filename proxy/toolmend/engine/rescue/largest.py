@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from toolmend.engine.findings import Finding
-from toolmend.rules.base import quoted
+from toolmend.rules.base import quoted, shortened
 from toolmend.wire.blocks import Block
 from toolmend.wire.media import is_plainly_sound
 from toolmend.wire.splice import Path
 
 _NAMED = 3
+_MEASURES = (attrgetter("bytes"), attrgetter("text_bytes"))
 
 
 class Weight(NamedTuple):
@@ -32,16 +34,21 @@ def _text_bytes(result: Block) -> int:
 def _weight(result: Block) -> Weight:
     name = result.call.name if result.call else None
     return Weight(
-        len(result.content), _text_bytes(result), result.path, name if isinstance(name, str) else None
+        len(result.content),
+        _text_bytes(result),
+        result.path,
+        shortened(name) if isinstance(name, str) else None,
     )
 
 
-def largest_results(results: Sequence[Block]) -> list[Weight]:
-    """The largest by either measure. Those of two parts of a history, added, hold those of the whole."""
+def largest_results(results: Sequence[Block], others: Iterable[Weight] = ()) -> list[Weight]:
+    """The largest by either measure, in order. `others` are those of the rest of the history."""
     by_bytes = heapq.nlargest(_NAMED, results, key=lambda result: len(result.content))
     has_files = any(result.inner for result in by_bytes)
     by_text = heapq.nlargest(_NAMED, results, key=_text_bytes) if has_files else ()
-    return list(map(_weight, dict.fromkeys([*by_bytes, *by_text])))
+    weights = sorted({*map(_weight, (*by_bytes, *by_text)), *others}, key=attrgetter("path"))
+    kept = {each for measure in _MEASURES for each in sorted(weights, key=measure, reverse=True)[:_NAMED]}
+    return [each for each in weights if each in kept]
 
 
 def name_largest(kind: str, weights: Iterable[Weight]) -> list[Finding]:

@@ -14,7 +14,7 @@ from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import Rule
 from toolmend.rules.media import media_url_gone, oversized_image, unreadable_media
 from toolmend.rules.thinking import refused_thinking, unbound_thinking
-from toolmend.wire.media import files_in, has_files, read_source
+from toolmend.wire.media import files_in, read_source, rounds_with_files
 from toolmend.wire.models import binds_thinking
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path
@@ -43,8 +43,11 @@ def _removes_thinking(policy: Policy) -> bool:
 def could_be_rescued(request: Request, policy: Policy) -> bool:
     if request.continues_thread:
         return False
-    on_files = has_files(request.history) and any(_fixes(policy, rule) for rule in _ON_FILES)
-    return on_files or (bool(request.history.thinking) and _removes_thinking(policy))
+    history = request.history
+    files = rounds_with_files(history) or any(gap.notes.has_files for _, gap in history.gaps)
+    thinking = history.thinking or any(gap.notes.has_thinking for _, gap in history.gaps)
+    on_files = bool(files) and any(_fixes(policy, rule) for rule in _ON_FILES)
+    return on_files or (bool(thinking) and _removes_thinking(policy))
 
 
 class Rescue:
