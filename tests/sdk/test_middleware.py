@@ -124,6 +124,14 @@ def test_a_valid_request_is_sent_as_it_would_be_without_it(upstream):
     assert b"An upload." in upstream.requests[3].body
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_raw_response_has_the_findings_and_all_that_it_usually_has(upstream, stream):
+    with client_for(upstream).messages.with_streaming_response.create(**BROKEN, stream=stream) as response:
+        assert b"Hello." in response.read()
+    assert "result-not-first=fix" in response.headers["toolmend-findings"]
+    assert response.elapsed.total_seconds() > 0 and response.url.path == "/v1/messages"
+
+
 def test_batches_and_counts_are_repaired_too(upstream):
     client = client_for(upstream)
     client.messages.batches.create(requests=[{"custom_id": "a", "params": BROKEN}])

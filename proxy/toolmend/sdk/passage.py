@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from datetime import timedelta
 from time import monotonic
 from typing import Any
 
@@ -62,6 +63,7 @@ class Passage:
         self._expected = Expected()
         self._delivery: Delivery | None = None
         self._rescuer: Rescuer | None = None
+        self._answer: httpx2.Response | None = None
         self._recorded = False
         self.record = new_record(self._method, self._route, self._envelope, self._headers, policy)
 
@@ -143,13 +145,16 @@ class Passage:
     def with_body(self, response: httpx2.Response, **body: Any) -> httpx2.Response:
         headers = [each for each in response.headers.multi_items() if each[0] not in _OF_THE_OLD_BODY]
         headers += self._own_headers().items()
-        return httpx2.Response(
+        self._answer = httpx2.Response(
             response.status_code,
             headers=headers,
             request=response.request,
             extensions=response.extensions,
+            history=response.history,
             **body,
         )
+        self._answer.elapsed = timedelta(milliseconds=self.record.duration_ms)
+        return self._answer
 
     def last_word(self, refusal: Refusal) -> bytes:
         """Ends a stream that cannot go on. Raises where no event can say so."""
@@ -180,6 +185,8 @@ class Passage:
         )
         record.status = record.status or (CLIENT_LEFT if outcome == "client_left" else 0)
         record.duration_ms = round((monotonic() - self._began) * 1000, 3)
+        if self._answer:
+            self._answer.elapsed = timedelta(milliseconds=record.duration_ms)
         if delivery:
             delivery.describe(record)
         log = structlog.get_logger("toolmend")
