@@ -18,7 +18,9 @@ class InProcess:
     def __init__(self, capfd, **options):
         self.routes = respx.Router(assert_all_called=False)
         transport = httpx.MockTransport(self.routes.async_handler)
-        self._app = toolmend.create_app(**{"upstream": UPSTREAM, **options}, transport=transport, audit=False)
+        self._app = toolmend.create_app(
+            **{"upstream": UPSTREAM, "audit": False, **options}, transport=transport
+        )
         self._lifespan = self._app.lifespan()
         self._capfd = capfd
         self._runner = asyncio.Runner()
