@@ -98,7 +98,7 @@ def test_it_drops_denied_betas_and_carries_on(claude, issuer, api):
     refused = [each for each in records if each["status"] != 200]
     assert 1 <= len(refused) <= len(DENIED_BETAS)
     assert {found["rule"] for each in refused for found in each["findings"]} == {"denied-beta"}
-    assert len({each["model"] for each in records}) == 1
+    assert {each["model"] for each in records if each["status"] == 200} == {"claude-opus-5-6"}  # its default
     for each in api.received:
         assert not any(beta.rstrip("*") in each.headers["anthropic-beta"] for beta in DENIED_BETAS)
 
