@@ -1,0 +1,14 @@
+"""What is said of a limit that is reached."""
+
+from __future__ import annotations
+
+from toolmend.engine.findings import Finding
+from toolmend.policy.allowances import Exceeded
+from toolmend.policy.snapshot import Policy
+
+RULE = "limit"
+
+
+def limit_finding(exceeded: Exceeded, policy: Policy) -> Finding:
+    problem = f"The limit of {exceeded.limit} is reached. Try again in {exceeded.retry_after} seconds."
+    return Finding(RULE, "reject" if policy.enforcing else "observe", ("team",), problem)
