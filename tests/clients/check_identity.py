@@ -46,7 +46,7 @@ def proxy(api, issuer):
 
 @pytest.fixture
 def claude(api, proxy, tmp_path, request):
-    """Runs it with the manual's settings. Its helper prints each token in turn, and then keeps to the last."""
+    """Runs it with the manual's settings. Its helper prints each token in turn, and then repeats the last."""
 
     def run(*tokens):
         api.received.clear()

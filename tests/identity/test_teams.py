@@ -120,7 +120,7 @@ def test_a_mistake_is_named(keys, said):
     [
         (
             {"models": {"deny": ["claude-fable-*"]}, **team(models={"allow": ["claude-fable-5"]})},
-            "can use no model. To give one team what the others lack, put that restriction under `team_defaults`",
+            "no model. To give one team what the others lack, put that restriction under `team_defaults`",
         ),
         ({"tools": {"allow": ["read*"]}, **team(tools={"allow": ["read_file", "bash"]})}, "`bash`"),
         (team(groups=["ml"]), "without `identity.oidc`"),
@@ -131,7 +131,7 @@ def test_a_mistake_is_named(keys, said):
             {"team_defaults": {"limits": {"tokens_per_day": 5}}, **team(limits={"requests_per_minute": 5})},
             "free of `tokens_per_day`",
         ),
-        ({"prices": dict.fromkeys(["claude-*", "claude-opus-*"], {"input": 1, "output": 1})}, "never used"),
+        ({"prices": {glob: {"input": 1, "output": 1} for glob in ("claude-*", "claude-opus-*")}}, "never used"),
         (
             {"limits": {"dollars_per_day": 5}, "models": {"allow": ["*opus*"]}},
             "for claude-opus-5-6. A budget",

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from toolmend.audit.content import Content, read_content
+from toolmend.audit.replay_limits import LimitsReplay
+from toolmend.engine.controls import limits
 from toolmend.audit.search import Stored
 from toolmend.engine import restoring
 from toolmend.engine.body import BodyKind, review_body
@@ -30,7 +32,7 @@ from toolmend.wire.splice import dotted
 
 _EXAMPLES = 3
 _REMEMBERED_CONVERSATIONS = 10_000
-# These depend on the route, the headers or the hour, or on bytes that were replaced before storage.
+# These depend on the route, the headers or other requests, or on bytes that were replaced before storage.
 _NOT_REPLAYED = (
     "denied-route",
     "closed-route",
@@ -72,6 +74,8 @@ class Replay:
         self._called: LRUCache[object, list[str]] = LRUCache(_REMEMBERED_CONVERSATIONS)
         self.counts: Counter[str] = Counter()
         self.effects: dict[Cause, Effect] = {}
+        has_limits = policy.file.prices or any(team.limited for team in policy.for_every_team())
+        self.limits = LimitsReplay() if has_limits else None
 
     def saved(self, where: str, body: bytes, kind: BodyKind, team: str | None) -> None:
         """Raises `Unreadable`, or `Refusal` past a limit."""
@@ -80,7 +84,9 @@ class Replay:
 
     def stored(self, stored: Stored) -> None:
         record, content = stored.record, read_content(stored.content)
-        policy = self._policy.for_team(record.team).for_user(record.user if record.user_verified else None)
+        policy = self._policy.for_team(record.team).for_user(record.verified_user)
+        over = self.limits.judge(record, policy) if self.limits else []
+        before = [each for each in record.findings if self.limits and each.rule == limits.RULE]
         bodies = [bytes(each) for each in content.requests if each != NULL]
         # Without the bodies, the calls so far are those on record.
         conversation = (record.team, record.conversation)
@@ -89,10 +95,13 @@ class Replay:
         self._called[conversation] = list(dict.fromkeys([*called, *names]))
         if not (bodies or content.arguments):
             self.counts["skipped"] += 1
+            self.counts["refused"] += _refuses(over)
+            self._note(record.request_id, over, before)
             return
         kind: BodyKind = "count_tokens" if record.route == "count_tokens" else "messages"
         findings, parsed = self._review(bodies, kind, policy)
         tools = None
+        self.counts["refused"] += _refuses(over) and not any(each.refusal for each in parsed)
         if parsed and not parsed[0].request.continues_thread:
             called, tools = _called_in(parsed[0].request, record), parsed[0].unaliased.offered_tools
         calls = [] if any(each.refusal for each in parsed) else _calls(record, content)
@@ -103,12 +112,12 @@ class Replay:
         ends_otherwise = any(
             now.denied and then.denied and now.continued != then.continued for now, then in pairs
         )
-        before = [
+        before += [
             each
             for each in record.findings
             if each.rule not in _NOT_REPLAYED and (bodies or _is_on_stored_arguments(each))
         ]
-        differs = self._note(record.request_id, findings, before, by_place=not record.findings_omitted)
+        differs = self._note(record.request_id, [*over, *findings], before, by_place=not record.findings_omitted)
         self.counts["different"] += differs or ends_otherwise
 
     def _review(
@@ -146,6 +155,10 @@ class Replay:
             effect.lifted += bool(lifted)
             effect.examples = [*effect.examples, *new[:1], *lifted[:1]][:_EXAMPLES]
         return _deeds(now) != _deeds(then)
+
+
+def _refuses(findings: list[Finding]) -> bool:
+    return any(each.action == "reject" for each in findings)
 
 
 def _deeds(acted: dict[Cause, dict[str, RecordedFinding]]) -> set[tuple[str, str, str]]:

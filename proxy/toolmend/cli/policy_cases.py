@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from multidict import CIMultiDict
@@ -12,7 +14,9 @@ from toolmend.engine.gate.rehearsal import rehearse
 from toolmend.exchange.access import check_access
 from toolmend.exchange.identity import Caller
 from toolmend.exchange.routes import read_route
-from toolmend.policy.schema import Section
+from toolmend.policy.schema import Limits, Section
+from toolmend.policy.allowances import Exceeded, budgets, rates
+from toolmend.engine.controls.limits import limit_finding
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.reply import Call
 from toolmend.wire.splice import encode
@@ -38,6 +42,8 @@ class Case(Section, frozen=True):
     expect: Literal["allow", "observe", "change", "deny", "continue", "stop"]
     team: str | None = None
     user: str | None = None
+    groups: tuple[str, ...] | None = None  # of a token, which then chooses the team
+    spent: Limits | None = None  # how much of each limit has been used
     request: dict[str, Any] | None = None
     call: CaseCall | None = None
     route: str | None = None
@@ -45,8 +51,8 @@ class Case(Section, frozen=True):
     rule: str | None = None  # a rule, control or call rule that must be among the findings
 
     def __post_init__(self) -> None:
-        if self.request is None and not (self.call or self.route or self.betas):
-            raise ValueError("give `request`, `call`, `route` or `betas`")
+        if self.request is None and self.groups is None and not (self.call or self.route or self.betas or self.spent):
+            raise ValueError("give `request`, `call`, `route`, `betas`, `groups` or `spent`")
         if self.expect in ("continue", "stop") and not self.call:
             raise ValueError(f"only a `call` can expect `{self.expect}`")
 
@@ -59,13 +65,20 @@ class Cases(Section, frozen=True):
             raise ValueError("there are no cases")
 
 
+def _over_limits(spent: Limits, user: str | None, policy: Policy) -> Iterator[Finding]:
+    for limit in (*budgets(policy, user, time.time()), *rates(policy, user)):
+        if (getattr(spent.per_user if limit.personal else spent, limit.key) or 0) >= limit.most:
+            yield limit_finding(Exceeded(limit, 0), policy)
+
+
 def _findings(case: Case, policy: Policy) -> tuple[list[Finding], bool, str | None]:
     """With whether the request was refused, which it can be with no finding, and how its call was denied."""
     method, _, path = (case.route or "POST /v1/messages").rpartition(" ")
     headers = CIMultiDict({"anthropic-beta": ",".join(case.betas)})
-    findings = list(
-        check_access(read_route(method.upper() or "POST", path), headers, Caller(case.team), policy)
-    )
+    caller = Caller(policy.team, token="" if case.groups is None else "a token")
+    findings = list(check_access(read_route(method.upper() or "POST", path), headers, caller, policy))
+    if case.spent:
+        findings += _over_limits(case.spent, case.user, policy)
     refused, on_deny = False, None
     offered: list[Tools] = []
     if case.request is not None:
@@ -88,8 +101,11 @@ def failure(case: Case, policy: Policy) -> str | None:
     """How the policy differs from what the case expects."""
     if case.team and case.team not in policy.file.teams:
         return f"the policy has no team `{case.team}`"
+    team = case.team if case.groups is None else policy.members.by_groups(case.groups)
+    if case.team and team != case.team:
+        return f"its groups give {f'the team `{team}`' if team else 'no team'}, not `{case.team}`"
     try:
-        findings, refused, on_deny = _findings(case, policy.for_team(case.team).for_user(case.user))
+        findings, refused, on_deny = _findings(case, policy.for_team(team).for_user(case.user))
     except ValueError as error:
         return f"its request cannot be read ({error})"
     actions = {each.action for each in findings}

@@ -9,9 +9,8 @@ from typing import Any
 
 from limits.aio.storage import MemoryStorage, RedisStorage
 
-from toolmend.exchange.tally import Account
+from toolmend.policy.allowances import MINUTE, Account
 
-_MINUTE = 60
 _CONNECTIONS = 64
 _PREFIX = "toolmend"
 _RAISE_TO = """
@@ -25,13 +24,12 @@ class Windows:
     def __init__(self, storage: MemoryStorage | RedisStorage | None = None) -> None:
         self._storage = storage or MemoryStorage()
 
-    async def take_request(self, payer: str, limit: int) -> int:
+    async def take_request(self, key: str, limit: int) -> int:
         """0 if the last minute has room for one more; otherwise the seconds until it has."""
-        key = f"requests/{payer}"
-        if await self._storage.acquire_entry(key, limit, _MINUTE):
+        if await self._storage.acquire_entry(key, limit, MINUTE):
             return 0
-        oldest, _ = await self._storage.get_moving_window(key, limit, _MINUTE)
-        return min(max(math.ceil(oldest + _MINUTE - time.time()), 1), _MINUTE)
+        oldest, _ = await self._storage.get_moving_window(key, limit, MINUTE)
+        return min(max(math.ceil(oldest + MINUTE - time.time()), 1), MINUTE)
 
 
 def _key(account: Account) -> str:
@@ -40,7 +38,7 @@ def _key(account: Account) -> str:
 
 def _lifetime(account: Account) -> int:
     """By our clock, which the account's period goes by, and not by Redis's."""
-    return max(account.expires - int(time.time()), 0) + _MINUTE
+    return max(account.expires - int(time.time()), 0) + MINUTE
 
 
 class InRedis:

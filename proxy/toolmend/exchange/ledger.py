@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import anyio.to_thread
 
 from toolmend.audit.location import locate
-from toolmend.exchange.tally import Account
+from toolmend.policy.allowances import Account
 from toolmend.settings import Settings
 
 T = TypeVar("T")

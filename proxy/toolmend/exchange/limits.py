@@ -11,30 +11,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toolmend import extras
-from toolmend.engine.findings import Finding
-from toolmend.exchange.budgets import Budgets, Exceeded, payer
+from toolmend.exchange.budgets import Budgets
+from toolmend.policy.allowances import Exceeded, Spend, rates
 from toolmend.exchange.ledger import Ledger
 from toolmend.exchange.tally import PAUSE_SECONDS, WAIT_SECONDS, Tally
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import Settings, SetupError
-from toolmend.telemetry.cost import Spend
 from toolmend.telemetry.log import get_log
 from toolmend.telemetry.metrics import LIMITER_ERRORS
 from toolmend.telemetry.record import Record
 
 if TYPE_CHECKING:
     from toolmend.exchange.counters import InRedis, Windows
-
-
-def limit_finding(exceeded: Exceeded, policy: Policy) -> Finding:
-    problem = f"The limit of {exceeded.limit} is reached. Try again in {exceeded.retry_after} seconds."
-    return Finding("limit", "reject" if policy.enforcing else "observe", ("team",), problem)
-
-
-def _user(record: Record) -> str | None:
-    """A label reaches no limit."""
-    return record.user if record.user_verified else None
 
 
 class Limiter:
@@ -95,25 +84,21 @@ class Limiter:
 
     async def admit(self, policy: Policy, record: Record) -> Exceeded | None:
         """Counts the request, unless a limit is reached."""
-        if policy.budgeted and record.route in ("messages", "batch"):
+        if policy.budgeted and record.runs_a_model:
             if self._batches:
                 await asyncio.wait(self._batches, timeout=WAIT_SECONDS)
-            if exceeded := await self._budgets.exceeded(policy, _user(record)):
+            if exceeded := await self._budgets.exceeded(policy, record.verified_user):
                 return exceeded
-        # The person first, so that one who is over their own limit takes nothing from the team's.
-        user, most = _user(record), policy.limits.per_user.requests_per_minute
-        if user and most is not None and (wait := await self._take(payer(policy.team, user), most)):
-            return Exceeded(f"{most:,} requests a minute for each user", wait)
-        most = policy.limits.requests_per_minute
-        if most is not None and (wait := await self._take(payer(policy.team, None), most)):
-            return Exceeded(f"{most:,} requests a minute", wait)
+        for limit in rates(policy, record.verified_user):
+            if wait := await self._take(limit.account.key, int(limit.most)):
+                return Exceeded(limit, wait)
         return None
 
-    async def _take(self, who: str, most: int) -> int:
+    async def _take(self, key: str, most: int) -> int:
         if self._redis and time.monotonic() >= self._paused_until:
             try:
                 async with asyncio.timeout(WAIT_SECONDS):
-                    return await self._redis.windows.take_request(who, most)
+                    return await self._redis.windows.take_request(key, most)
             except Exception as error:
                 LIMITER_ERRORS.inc()
                 if time.monotonic() >= self._paused_until:
@@ -121,11 +106,11 @@ class Limiter:
                         "redis_unavailable", error=type(error).__name__
                     )  # its text can hold the URL
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
-        return await self._own_windows.take_request(who, math.ceil(most / self._settings.workers))
+        return await self._own_windows.take_request(key, math.ceil(most / self._settings.workers))
 
     def charge(self, policy: Policy, record: Record, spend: Spend) -> None:
         if policy.budgeted and any(spend):
-            self._budgets.charge(policy, _user(record), spend)
+            self._budgets.charge(policy, record.verified_user, spend)
 
     def charge_batch(
         self, policy: Policy, record: Record, spend: Spend, batch: str, then: Callable[[Record], None]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import collections
 from collections.abc import Collection, Mapping
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from cachetools import LRUCache
 
+from toolmend.policy.allowances import Account
 from toolmend.telemetry.log import get_log
 from toolmend.telemetry.metrics import LIMITER_ERRORS
 
@@ -16,11 +17,6 @@ WAIT_SECONDS = 1  # the longest that a store can hold a request up
 PAUSE_SECONDS = 2  # before a store is tried again
 _GIVE_UP_SECONDS = 15
 _REMEMBERED = 100_000
-
-
-class Account(NamedTuple):
-    key: str
-    expires: int  # Unix time
 
 
 class Totals(Protocol):

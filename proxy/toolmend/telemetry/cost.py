@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from toolmend.policy.allowances import Spend
 from toolmend.policy.prices import Model, Prices
 from toolmend.telemetry.record import Record
 from toolmend.wire.usage import BYTES_PER_TOKEN, tokens_in
@@ -14,13 +15,6 @@ _VERTEX_REGION = re.compile(r"/locations/(?!global/)")
 _BEDROCK_REGION = re.compile(r"(?<!global\.)anthropic\.claude-")
 _LARGEST_PROMPT = 1_000_000
 _MAX_MODEL = 200
-
-
-class Spend(NamedTuple):
-    """What a budget is charged. A model that has no price counts as the dearest."""
-
-    tokens: int = 0
-    dollars: float = 0.0
 
 
 def model_of(record: Record, prices: Prices, answered_by: str | None = None) -> Model:

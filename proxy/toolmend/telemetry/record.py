@@ -149,6 +149,15 @@ class Record(msgspec.Struct, omit_defaults=True):
     def ended(self) -> float:
         return self.started + self.duration_ms / 1000
 
+    @property
+    def verified_user(self) -> str | None:
+        """The one for conditions and limits, which a label never reaches."""
+        return self.user if self.user_verified else None
+
+    @property
+    def runs_a_model(self) -> bool:
+        return self.route in ("messages", "batch")
+
     def tokens(self, kind: str) -> int:
         count = self.usage.get(kind)
         return count if type(count) is int and 0 < count < 2**31 else 0

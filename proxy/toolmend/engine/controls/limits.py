@@ -10,5 +10,7 @@ RULE = "limit"
 
 
 def limit_finding(exceeded: Exceeded, policy: Policy) -> Finding:
-    problem = f"The limit of {exceeded.limit} is reached. Try again in {exceeded.retry_after} seconds."
+    problem = f"The limit of {exceeded.limit} is reached."
+    if exceeded.retry_after:
+        problem += f" Try again in {exceeded.retry_after} seconds."
     return Finding(RULE, "reject" if policy.enforcing else "observe", ("team",), problem)
