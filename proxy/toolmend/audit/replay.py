@@ -69,13 +69,14 @@ class Effect:
 
 
 class Replay:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, *, timed: bool = False) -> None:
+        """`timed` is for stored records, which have the times and the usage that limits need."""
         self._policy = policy
         self._called: LRUCache[object, list[str]] = LRUCache(_REMEMBERED_CONVERSATIONS)
         self.counts: Counter[str] = Counter()
         self.effects: dict[Cause, Effect] = {}
         has_limits = policy.file.prices or any(team.limited for team in policy.for_every_team())
-        self.limits = LimitsReplay() if has_limits else None
+        self.limits = LimitsReplay() if timed and has_limits else None
 
     def saved(self, where: str, body: bytes, kind: BodyKind, team: str | None) -> None:
         """Raises `Unreadable`, or `Refusal` past a limit."""

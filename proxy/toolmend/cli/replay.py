@@ -71,7 +71,7 @@ def _replay_store(replay: Replay, audit: str | None, filters: Filters) -> None:
                 replay.stored(stored)
             except (Unreadable, Refusal) as error:
                 _unreadable(replay, stored.record.request_id, error)
-    if replay.counts["skipped"] and not replay.counts["replayed"]:
+    if replay.counts["skipped"] and not (replay.counts["replayed"] or replay.limits):
         raise Unusable(
             "No content is stored for these exchanges. "
             "Set `audit: {content: bodies}` in the live policy, or name a file of requests."
@@ -101,8 +101,12 @@ def _print(replay: Replay, *, compared: bool) -> None:
         say(f"After {counts['continued_calls']:,} of those the job would go on, by `on_deny: continue`.")
     if compared:
         say(f"{counts['different']:,} would go differently from how they went.")
+    if limits := replay.limits:
+        unpriced = f" Without a price: {counted(limits.unpriced, 'exchange')}." if limits.unpriced else ""
+        say(f"It would have cost ${limits.cost_usd:,.2f}, against ${limits.recorded_usd:,.2f} on record.{unpriced}")
     if counts["skipped"]:
-        say(f"Skipped, since no content is stored: {counted(counts['skipped'], 'exchange')}.")
+        fate = "Judged by the limits alone" if replay.limits else "Skipped"
+        say(f"{fate}, since no content is stored: {counted(counts['skipped'], 'exchange')}.")
 
 
 def _as_json(replay: Replay) -> dict[str, Any]:
@@ -121,7 +125,10 @@ def _as_json(replay: Replay) -> dict[str, Any]:
         }
         for (rule, action, name), effect in _ranked(replay)
     ]
-    return {name: replay.counts[name] for name in _COUNTS} | {"rules": rules}
+    found: dict[str, Any] = {name: replay.counts[name] for name in _COUNTS}
+    if limits := replay.limits:
+        found |= {"cost_usd": round(limits.cost_usd, 6), "unpriced": limits.unpriced}
+    return found | {"rules": rules}
 
 
 @click.command("replay")
@@ -140,7 +147,7 @@ def command(files: tuple[str, ...], policy_file: str, audit: str | None, form: s
         policy = load_policy(policy_file)
     except PolicyError as error:
         raise Unusable(str(error)) from None
-    replay, team = Replay(policy), filters["team"]
+    replay, team = Replay(policy, timed=not files), filters["team"]
     if not files:
         _replay_store(replay, audit, to_filters(filters))
     elif to_filters(filters) != Filters(team=team):

@@ -22,7 +22,8 @@ from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import MEGABYTE
-from toolmend.telemetry.cost import Spend, spend_of
+from toolmend.policy.allowances import Spend
+from toolmend.telemetry.cost import spend_of
 from toolmend.telemetry.describe import add_findings, describe_reply
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Record
