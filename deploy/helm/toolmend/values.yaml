@@ -13,7 +13,7 @@ keepAliveSeconds: 75
 
 # The name of a Secret of yours. Each of its keys becomes an environment variable, and all are optional:
 #   TOOLMEND_AUDIT              a postgresql:// URL. Without it, a pod's records end with the pod.
-#   TOOLMEND_REDIS              a redis:// URL. Without it, each pod counts limits alone.
+#   TOOLMEND_REDIS              a redis:// URL. Without it, each pod counts requests a minute alone.
 #   TOOLMEND_AUDIT_KEY, TOOLMEND_ADMIN_TOKEN, TOOLMEND_INSTRUCTION_KEYS, TOOLMEND_UPSTREAM_KEY
 existingSecret: ""
 
