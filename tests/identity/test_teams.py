@@ -131,7 +131,10 @@ def test_a_mistake_is_named(keys, said):
             {"team_defaults": {"limits": {"tokens_per_day": 5}}, **team(limits={"requests_per_minute": 5})},
             "free of `tokens_per_day`",
         ),
-        ({"prices": {glob: {"input": 1, "output": 1} for glob in ("claude-*", "claude-opus-*")}}, "never used"),
+        (
+            {"prices": {glob: {"input": 1, "output": 1} for glob in ("claude-*", "claude-opus-*")}},
+            "never used",
+        ),
         (
             {"limits": {"dollars_per_day": 5}, "models": {"allow": ["*opus*"]}},
             "for claude-opus-5-6. A budget",

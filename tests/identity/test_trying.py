@@ -31,7 +31,9 @@ def test_cases_can_give_groups_and_what_has_been_spent(tmp_path):
     (tmp_path / "policy.yaml").write_text(policy_text(**COMPANY))
     (tmp_path / "policy.test.yaml").write_text(json.dumps({"cases": cases}))
     said = CliRunner().invoke(main, ["policy", "test", str(tmp_path / "policy.yaml")]).output
-    assert said.endswith("FAIL case 7: its groups give the team `research`, not `data`\n7 passed, 1 failed.\n")
+    assert said.endswith(
+        "FAIL case 7: its groups give the team `research`, not `data`\n7 passed, 1 failed.\n"
+    )
 
 
 def test_replay_tries_limits_and_prices_on_records_with_no_content(gateway, tmp_path):

@@ -12,10 +12,10 @@ from cachetools import LRUCache
 
 from toolmend.audit.content import Content, read_content
 from toolmend.audit.replay_limits import LimitsReplay
-from toolmend.engine.controls import limits
 from toolmend.audit.search import Stored
 from toolmend.engine import restoring
 from toolmend.engine.body import BodyKind, review_body
+from toolmend.engine.controls import limits
 from toolmend.engine.findings import Finding
 from toolmend.engine.gate.calls import called_in
 from toolmend.engine.gate.rehearsal import rehearse
@@ -118,7 +118,9 @@ class Replay:
             for each in record.findings
             if each.rule not in _NOT_REPLAYED and (bodies or _is_on_stored_arguments(each))
         ]
-        differs = self._note(record.request_id, [*over, *findings], before, by_place=not record.findings_omitted)
+        differs = self._note(
+            record.request_id, [*over, *findings], before, by_place=not record.findings_omitted
+        )
         self.counts["different"] += differs or ends_otherwise
 
     def _review(

@@ -9,14 +9,14 @@ from typing import Any, Literal
 from multidict import CIMultiDict
 
 from toolmend.engine.body import kind_of, review_body
+from toolmend.engine.controls.limits import limit_finding
 from toolmend.engine.findings import Finding
 from toolmend.engine.gate.rehearsal import rehearse
 from toolmend.exchange.access import check_access
 from toolmend.exchange.identity import Caller
 from toolmend.exchange.routes import read_route
-from toolmend.policy.schema import Limits, Section
 from toolmend.policy.allowances import Exceeded, budgets, rates
-from toolmend.engine.controls.limits import limit_finding
+from toolmend.policy.schema import Limits, Section
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.reply import Call
 from toolmend.wire.splice import encode
@@ -51,7 +51,11 @@ class Case(Section, frozen=True):
     rule: str | None = None  # a rule, control or call rule that must be among the findings
 
     def __post_init__(self) -> None:
-        if self.request is None and self.groups is None and not (self.call or self.route or self.betas or self.spent):
+        if (
+            self.request is None
+            and self.groups is None
+            and not (self.call or self.route or self.betas or self.spent)
+        ):
             raise ValueError("give `request`, `call`, `route`, `betas`, `groups` or `spent`")
         if self.expect in ("continue", "stop") and not self.call:
             raise ValueError(f"only a `call` can expect `{self.expect}`")

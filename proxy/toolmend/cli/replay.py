@@ -103,7 +103,8 @@ def _print(replay: Replay, *, compared: bool) -> None:
         say(f"{counts['different']:,} would go differently from how they went.")
     if limits := replay.limits:
         unpriced = f" Without a price: {counted(limits.unpriced, 'exchange')}." if limits.unpriced else ""
-        say(f"It would have cost ${limits.cost_usd:,.2f}, against ${limits.recorded_usd:,.2f} on record.{unpriced}")
+        costs = f"${limits.cost_usd:,.2f}, against ${limits.recorded_usd:,.2f} on record"
+        say(f"It would have cost {costs}.{unpriced}")
     if counts["skipped"]:
         fate = "Judged by the limits alone" if replay.limits else "Skipped"
         say(f"{fate}, since no content is stored: {counted(counts['skipped'], 'exchange')}.")

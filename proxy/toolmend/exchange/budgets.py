@@ -18,7 +18,9 @@ _REPORT_SECONDS = 15
 
 def _shown(policy: Policy) -> list[Limit]:
     """Those that the metrics have: a team's, in dollars."""
-    return [each for each in budgets(policy, None, time.time()) if each.unit == "dollars" and each.most < math.inf]
+    return [
+        each for each in budgets(policy, None, time.time()) if each.unit == "dollars" and each.most < math.inf
+    ]
 
 
 class Budgets:
@@ -51,7 +53,9 @@ class Budgets:
 
         async def rise(prefix: str, unit: Unit) -> int:
             account = Account(f"{prefix}/{team or ''}/{batch}", int(time.time()) + _BATCH_LIFETIME)
-            return min(await asyncio.gather(*(each.raise_to(account, spend.amount(unit)) for each in self._tallies)))
+            return min(
+                await asyncio.gather(*(each.raise_to(account, spend.amount(unit)) for each in self._tallies))
+            )
 
         return Spend(await rise("batch", "tokens"), await rise("batch-dollars", "dollars") / DOLLAR)
 

@@ -20,9 +20,9 @@ from toolmend.engine.gate.whole import gate_message, in_own_names
 from toolmend.exchange.rescuing import explain
 from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
+from toolmend.policy.allowances import Spend
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import MEGABYTE
-from toolmend.policy.allowances import Spend
 from toolmend.telemetry.cost import spend_of
 from toolmend.telemetry.describe import add_findings, describe_reply
 from toolmend.telemetry.log import crash_site

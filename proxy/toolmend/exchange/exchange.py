@@ -14,6 +14,7 @@ from time import monotonic
 
 import httpx
 
+from toolmend.engine.controls.limits import limit_finding
 from toolmend.engine.gate.gate import UncheckableReply
 from toolmend.engine.memory.recall import Recall
 from toolmend.exchange.access import check_access, for_claude_code
@@ -25,7 +26,6 @@ from toolmend.exchange.headers import RawHeaders, betas_in, findings_header, for
 from toolmend.exchange.identity import sender
 from toolmend.exchange.intake import MAX_BATCH, MAX_BODY, Intake
 from toolmend.exchange.kept import KeptBody
-from toolmend.exchange.limits import limit_finding
 from toolmend.exchange.records import CLIENT_LEFT, enforce, new_record
 from toolmend.exchange.relay import Relay, reply_headers
 from toolmend.exchange.rescuing import RESCUED_STATUS
@@ -33,7 +33,8 @@ from toolmend.exchange.reviewing import Expected, not_read, review
 from toolmend.exchange.routes import read_route
 from toolmend.exchange.services import Services
 from toolmend.exchange.watch import Interrupted, Watch
-from toolmend.telemetry.cost import Spend, abandoned_spend
+from toolmend.policy.allowances import Spend
+from toolmend.telemetry.cost import abandoned_spend
 from toolmend.telemetry.describe import describe_refusal
 from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.metrics import OPEN_STREAMS

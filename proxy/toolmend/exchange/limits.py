@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from toolmend import extras
 from toolmend.exchange.budgets import Budgets
-from toolmend.policy.allowances import Exceeded, Spend, rates
 from toolmend.exchange.ledger import Ledger
 from toolmend.exchange.tally import PAUSE_SECONDS, WAIT_SECONDS, Tally
+from toolmend.policy.allowances import Exceeded, Spend, rates
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import Settings, SetupError

@@ -13,10 +13,10 @@ from toolmend.exchange.delivery import MAX_REPLY, Delivery, ReplyHead, UpstreamC
 from toolmend.exchange.head_start import HeadStart
 from toolmend.exchange.reviewing import Expected
 from toolmend.exchange.routes import Route
+from toolmend.policy.allowances import Spend
 from toolmend.policy.snapshot import Policy
 from toolmend.settings import MEGABYTE
 from toolmend.telemetry.cost import BatchBill
-from toolmend.policy.allowances import Spend
 from toolmend.telemetry.describe import MAX_FINDINGS
 from toolmend.telemetry.record import Record
 from toolmend.wire.asked import Asked
