@@ -6,12 +6,16 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from toolmend.policy.conditions import Condition, ConditionFailed
+from toolmend.policy.conditions import EFFECTS, Condition, ConditionFailed
+from toolmend.policy.shell.limits import TooComplex
 from toolmend.wire.request import replace_lone_surrogates
+
+if TYPE_CHECKING:
+    from toolmend.policy.shell.commands import Effects
 
 MAX_INPUT_BYTES = 4 * 1024 * 1024
 TOO_LARGE = "Its input is too large to be checked."
@@ -36,8 +40,10 @@ def _cel_number(digits: str) -> int | float:
 class Facts:
     """What conditions see of a call. Each is named as in CEL, and worked out when it is first read."""
 
-    def __init__(self, text: bytes, called: Sequence[str], team: str | None, user: str | None) -> None:
-        self._text = text
+    def __init__(
+        self, tool: str, text: bytes, called: Sequence[str], team: str | None, user: str | None
+    ) -> None:
+        self._tool, self._text = tool, text
         self.too_large = len(text) > MAX_INPUT_BYTES
         self.called = list(called)
         self.team = team or ""
@@ -55,6 +61,24 @@ class Facts:
         except (ValueError, RecursionError):
             raise ConditionFailed("the input is not a whole JSON object") from None
 
+    @cached_property
+    def _effects(self) -> Effects | TooComplex:
+        """A failure is kept too, or each rule would pay for it again."""
+        from toolmend.policy.effects import effects_of
+
+        try:
+            return effects_of(self._tool, self.input)
+        except TooComplex as error:
+            return error
+
+    def variable(self, name: str) -> object:
+        """Raises `ConditionFailed`."""
+        if name not in EFFECTS:
+            return getattr(self, name)
+        if isinstance(self._effects, TooComplex):
+            raise ConditionFailed(str(self._effects))
+        return getattr(self._effects, name)
+
 
 def verdicts(conditions: Iterable[Condition], facts: Facts) -> Iterator[Verdict]:
     """In the policy's order."""
@@ -65,8 +89,8 @@ def verdicts(conditions: Iterable[Condition], facts: Facts) -> Iterator[Verdict]
 
 def _reason(condition: Condition, facts: Facts) -> str | None:
     try:
-        # An input that is cut short fails every condition, even one that does not read it.
-        holds = condition.holds({name: getattr(facts, name) for name in ("input", *condition.reads)})
+        facts.variable("input")  # one that is cut short fails every condition, even one that does not read it
+        holds = condition.holds({name: facts.variable(name) for name in condition.reads})
     except Exception as error:
         why = error if isinstance(error, ConditionFailed) else f"it raised {type(error).__name__}"
         return f"A condition could not be checked, because {why}. {condition.reason}".rstrip()

@@ -10,6 +10,7 @@ from typing import Any
 from toolmend.policy.names import Patterns
 from toolmend.policy.schema import DenyCall
 
+EFFECTS = ("commands", "reads", "writes", "deletes", "written")  # the variables that `effects` works out
 MAX_STEPS = 10_000  # of all of a condition's loops together; the CEL library fixes it
 
 _STRING = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
@@ -31,6 +32,8 @@ def _variables() -> dict[str, Any]:
         "called": Type.List(Type.STRING),
         "team": Type.STRING,
         "user": Type.STRING,
+        **dict.fromkeys(EFFECTS, Type.List(Type.STRING)),
+        "commands": Type.List(Type.Map(Type.STRING, Type.DYN)),
     }
 
 

@@ -44,7 +44,13 @@ class DenyCall(Section, frozen=True):
     """Blocks a call to one of `tools` if the CEL condition `when` holds."""
 
     tools: Annotated[Globs, Meta(min_length=1)]
-    when: Annotated[str, Meta(description="CEL, over `input`, `called`, `team` and `user`.")]
+    when: Annotated[
+        str,
+        Meta(
+            description="CEL, over `input`, `called`, `team`, `user`, `commands`, `reads`, `writes`, "
+            "`deletes` and `written`."
+        ),
+    ]
     reason: str = ""
     name: Annotated[str, Meta(description="Shown in findings, metrics and the dashboard.")] | None = None
     action: Annotated[

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from toolmend.policy.conditions import EFFECTS
 from toolmend.policy.snapshot import Policy
 from toolmend.policy.team_warnings import team_warnings
 from toolmend.rules.base import quoted
@@ -32,10 +33,12 @@ def warnings(policy: Policy) -> list[str]:
 
 
 def _server_tools(teams: list[Policy]) -> Iterator[str]:
+    # A rule on commands or files is plainly meant for the tools that the application runs.
+    rules = [
+        (team, rule) for team in teams for rule in team.conditions if set(rule.reads).isdisjoint(EFFECTS)
+    ]
     for name in RESULT_TYPES:
-        if any(
-            team.tools.permits(name) and rule.tools.cover(name) for team in teams for rule in team.conditions
-        ):
+        if any(team.tools.permits(name) and rule.tools.cover(name) for team, rule in rules):
             yield f"A glob in deny_calls covers the server tool {name}, which only `tools.deny` can stop."
 
 

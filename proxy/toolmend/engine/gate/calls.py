@@ -102,11 +102,11 @@ class CallJudge:
         elif not self._policy.tools.permits(*names):
             rule, verdict = "denied-tool", Verdict(None, "The tool is not allowed.")
         elif conditions := self._conditions(names):
-            facts = self._facts(call.input, self._called)
+            facts = self._facts(call.name, call.input, self._called)
             facts.too_large |= too_large
             verdict = next(verdicts(conditions, facts), None)
             if also and not verdict:
-                verdict = next(verdicts(conditions, self._facts(also, self._called)), None)
+                verdict = next(verdicts(conditions, self._facts(call.name, also, self._called)), None)
         if verdict:
             call.denied = self._policy.enforcing
             problem = f"The policy denies this call to {quoted(call.name)}. {verdict.reason}"
@@ -126,14 +126,14 @@ class CallJudge:
         for call in calls:
             conditions = self._conditions(tool_names(call.name, call.toolset), blocking=False)
             if conditions and call.type == "tool_use":
-                for name, reason in verdicts(conditions, self._facts(call.input, called)):
+                for name, reason in verdicts(conditions, self._facts(call.name, call.input, called)):
                     problem = f"A rule that only observes would deny this call to {quoted(call.name)}."
                     self._note("denied-call", call, f"{problem} {reason}", name)
             if not call.denied:
                 called += _as_called(call.name, call.toolset or call.server)
 
-    def _facts(self, text: bytes, called: Sequence[str]) -> Facts:
-        return Facts(text, called, self._policy.team, self._policy.user)
+    def _facts(self, tool: str, text: bytes, called: Sequence[str]) -> Facts:
+        return Facts(tool, text, called, self._policy.team, self._policy.user)
 
     def _note(
         self, rule: str, call: Call, problem: str, name: str | None = None, *, blocked: bool = False

@@ -1,27 +1,120 @@
 # yaml-language-server: $schema=policy.schema.json
 # For Claude Code and agents like it. The shell stays, and the commonest accidents are blocked.
-# These patterns stop mistakes. A shell has endless ways to spell a command, so they are no sandbox.
+# These rules stop mistakes. A program can do what its command line does not show, so they are no sandbox.
+# The manual's page on call rules explains `commands`, `reads`, `writes`, `deletes` and `written`.
 version: 1
 secrets: redact
 
 tools:
+  on_deny: continue  # the agent is told why, and tries another way
+
+  # "*" is any tool with a `command` or a path: Bash, PowerShell, Monitor, Read, Grep and other agents' own.
   deny_calls:
-    # Names match in any letter case. `has` is needed, since a condition that fails blocks the call.
-    - tools: [bash]
+    - name: delete-system
+      tools: ["*"]
       when: >-
-        has(input.command) && input.command.matches(
-        r'\brm\s+([^\s;&|]+\s+)*(-[a-zA-Z]*[rR][a-zA-Z]*|--recursive)\s+([^\s;&|]+\s+)*"?(/|~|\$HOME|\.\.)/?\*?"?($|[\s;&|])')
-      reason: No recursive deletes of the root, the home folder or the parent folder.
-    - tools: [bash]
+        deletes.exists(path,
+          path.matches(r'^/(dev|mnt|nix|opt|private|proc|snap|srv|sys|var|var/(lib|log)|Applications|Volumes)?$')
+          || path.matches(r'^/(bin|boot|etc|lib|lib64|sbin|usr|Library|System)(/[^/*]+)?$')
+          || path.matches(r'(?i)^([a-z]:|/mnt/[a-z]|/c)/?(windows(/system32)?|program ?(files[^/]*|data))?$'))
+      reason: No recursive deletes of the root or a system folder. Name the folder that you mean.
+
+    - name: delete-home
+      tools: ["*"]
       when: >-
-        has(input.command) && input.command.matches(r'\bgit\s[^;&|]*\bpush\b[^;&|]*\s(--force|-f)($|[\s;&|])')
-      reason: Use --force-with-lease.
-    - tools: [bash]
+        deletes.exists(path,
+          path.matches(r'(?i)^(~|/root|(\w:|/mnt/\w|/c)?/(home|users)(/[^/]+)?)(/(\.ssh|desktop|documents))?$'))
+      reason: No recursive deletes of a home folder. Name the folder that you mean.
+
+    - name: delete-parent
+      tools: ["*"]
+      when: deletes.exists(path, path.matches(r'^\.\.(/\.\.)*$'))
+      reason: No recursive deletes of a parent folder. Name the folder that you mean.
+
+    - name: delete-git
+      tools: ["*"]
+      when: deletes.exists(path, path.matches(r'(^|/)\.git(\*|/objects|/refs)?$') || path in [".*", ".[!.]*"])
+      reason: That would delete the repository's history.
+
+    - name: force-push
+      tools: ["*"]
       when: >-
-        has(input.command) && input.command.matches(r'\b(curl|wget)\s[^;&]*\|\s*(sudo\s+)?(ba|z|da)?sh\b')
-      reason: Save a script and read it before running it.
-    - tools: [read, write, edit, str_replace_based_edit_tool]
+        commands.exists(c, c.program == "git" && c.subcommand == "push" && (
+          c.flags.exists(flag, flag in ["-f", "--force", "--mirror"])
+          || c.operands.exists(ref, ref.startsWith("+"))))
+      reason: No forced pushes. Use --force-with-lease.
+
+    - name: run-download
+      tools: ["*"]
       when: >-
-        ["file_path", "path"].exists(key, key in input &&
-        input[key].matches(r'(^|[/\\])(\.ssh[/\\]|\.aws[/\\]credentials$|\.env(\.local|\.production)?$)'))
+        commands.exists(c, c.runs.exists(source,
+          source in ["curl", "wget", "fetch", "http", "https", "xh", "invoke-webrequest", "invoke-restmethod"]))
+      reason: Save a script and read it before you run it.
+
+    - name: read-env-file
+      tools: ["*"]
+      when: >-
+        reads.exists(path, path.matches(r'(?i)(^|/)([\w*-]*\.env\*?|\*?\.env[.-][\w.*-]+)$')
+          && !path.matches(r'(?i)(example|sample|template)[^/]*$|\.(defaults|dist|js|md|schema|tpl|ts)$'))
+      reason: That file holds credentials. Read its example, or ask the user.
+
+    - name: read-private-key
+      tools: ["*"]
+      when: >-
+        reads.exists(path, path.matches(r'(^|/)(\.ssh(/|$)|\.gnupg(/|$)|id_(rsa|dsa|ecdsa|ed25519)[\w*-]*$)')
+          && !path.matches(r'(\.pub|\.conf|/config|/known_hosts[^/]*|/authorized_keys)$')
+          || path.matches(r'(\w\.key|key\.pem|\.p12|\.pfx)$') && !path.matches(r'(?i)pub[^/]*$'))
+      reason: That file holds a private key.
+
+    - name: read-credentials
+      tools: ["*"]
+      when: >-
+        reads.exists(path,
+          path.matches(r'(^|/)\.(aws|azure|kube|config/gcloud)(/\*)?$')
+          || path.matches(r'(^|/)\.(aws/(cred|sso/cache)|azure/.*[tT]oken|config/gcloud/.*(credentials|tokens))')
+          || path.matches(r'(^|/)\.(kube/config|docker/config\.json|config/gh/hosts\.yml)$')
+          || path.matches(r'(^|/)\.(cargo|claude|gem|terraform\.d)/\.?credentials')
+          || path.matches(r'(^|/)[._](git-credentials|netrc|pgpass|pypirc|vault-token)$')
+          || path.matches(r'^(~|/root|(\w:)?/(home|Users)/[^/]+)/\.npmrc$|^/etc/g?shadow$'))
       reason: That file holds credentials.
+
+    - name: wipe-disk
+      tools: ["*"]
+      when: >-
+        writes.exists(path, path.matches(r'^/dev/([shv]d[a-z]|xvd|nvme|mmcblk|r?disk|md\d|dm-|mapper/)'))
+        || commands.exists(c, c.program in ["format-volume", "clear-disk"]
+          || c.program == "format" && c.subcommand.endsWith(":")
+          || c.program == "diskutil" && c.subcommand.matches(r'(?i)erase|zero|random|partition'))
+      reason: That would wipe a disk.
+
+    - name: write-back-redacted
+      tools: ["*"]
+      when: written.exists(text, text.matches(r'\[REDACTED:\w[\w .-]*\]'))
+      reason: >-
+        REDACTED marks a secret that was hidden from you. To write it back would overwrite the real value.
+        Edit only the lines that you need to change.
+
+    # These two only record. Remove `action` to block.
+    - name: discard-work
+      action: observe
+      tools: ["*"]
+      when: >-
+        commands.exists(c, c.program == "git" && (
+          c.subcommand == "reset" && "--hard" in c.flags
+          || c.subcommand in ["clean", "checkout"] && ("-f" in c.flags || "--force" in c.flags)
+          || c.subcommand in ["checkout", "restore"] && "." in c.operands && !("--staged" in c.flags)
+          || c.subcommand == "stash" && ("drop" in c.operands || "clear" in c.operands)
+          || c.subcommand == "branch" && "-D" in c.flags))
+      reason: That discards work which may exist nowhere else.
+
+    - name: destroy-infrastructure
+      action: observe
+      tools: ["*"]
+      when: >-
+        commands.exists(c,
+          c.program in ["terraform", "tofu", "terragrunt", "pulumi", "cdk"]
+            && ("destroy" in c.operands || "-destroy" in c.flags && c.subcommand == "apply")
+          || c.program in ["kubectl", "helm"] && c.subcommand in ["delete", "uninstall"]
+          || c.program in ["aws", "gcloud", "az"]
+            && c.operands.exists(word, word.matches(r'^(delete|terminate|rb)(-|$)')))
+      reason: That destroys infrastructure.

@@ -1,0 +1,219 @@
+"""What simple commands do, once their words are known."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from toolmend.policy.shell import files
+from toolmend.policy.shell.arguments import VALUED, Arguments, Text, joined, sources_of
+from toolmend.policy.shell.interpreters import Code, Language, code_of
+from toolmend.policy.shell.limits import Budget
+from toolmend.policy.shell.paths import emptied, resolved
+from toolmend.policy.shell.wrappers import run_by_find, with_items, wrapped
+
+_NO_FILE = re.compile(r"-|/dev/(?:null|std\w+|tty|fd/\d+)|\$\{NULL\}")
+_LONGEST_PATH = 1024
+_WRITING_CODE = re.compile(r"[wW]rite|^s[/|#]")
+_ONLY_PARENTS = re.compile(r"\.\.(?:/\.\.)*")
+_KNOWN_VARIABLES = {
+    "HOME": "~",
+    "USERPROFILE": "~",
+    "PWD": ".",
+    "SHELL": "sh",
+    "SYSTEMROOT": "C:/Windows",
+    "WINDIR": "C:/Windows",
+    "SYSTEMDRIVE": "C:",
+    "PROGRAMFILES": "C:/Program Files",
+}
+
+
+@dataclass
+class Effects:
+    """What conditions see, under these names."""
+
+    commands: list[dict[str, Any]] = field(default_factory=list)
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+    deletes: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Scope:
+    """What one shell remembers from command to command."""
+
+    folder: str = "."
+    variables: dict[str, list[Text]] = field(  # a loop's variable has several values
+        default_factory=lambda: {name: [Text(value)] for name, value in _KNOWN_VARIABLES.items()}
+    )
+    guessed: bool = False
+
+    def child(self) -> Scope:
+        return Scope(self.folder, dict(self.variables), self.guessed)
+
+
+class Redirect(NamedTuple):
+    operator: str
+    target: Text
+
+
+def program_of(word: str) -> str:
+    return re.split(r"[/\\]", word)[-1].lower().removesuffix(".exe")
+
+
+def _printed(program: str, arguments: Arguments, stdin: Text) -> str:
+    """Its output, where the command line shows it."""
+    operands = arguments.operands
+    if program == "printf" and operands and re.fullmatch(r"%[sb](?:\\[n0])?", operands[0].text):
+        return joined(operands[1:], "\n").text
+    if program in ("echo", "printf", "which", "command"):
+        return joined(operands).text.replace("\\n", "\n")
+    if program == "get-childitem" and not arguments.has("--filter", "--include"):
+        return joined(operands, "\n").text
+    if program == "tee" or (program == "cat" and all(word.text == "-" for word in operands)):
+        return stdin.text
+    return "." if program == "pwd" else ""
+
+
+def _remember(program: str, operands: Sequence[Text], stdin: Text, scope: Scope) -> None:
+    if program in ("cd", "pushd", "popd"):
+        target = operands[-1].text if operands else "~" if program == "cd" else "-"
+        scope.folder = "." if target == "-" else resolved(target, scope.folder)[:_LONGEST_PATH]
+    elif program == "read":
+        scope.variables |= {name.text: [Text(f"${{{name.text}}}", stdin.sources)] for name in operands}
+
+
+class Commands:
+    def __init__(self, budget: Budget, read_script: Callable[[str, Language, Scope, Text], Text]) -> None:
+        self.effects = Effects()
+        self._budget, self._read_script = budget, read_script
+        self._saved: dict[str, Text] = {}  # the files that these commands have written
+
+    def _paths(self, paths: Iterable[str], scope: Scope) -> list[str]:
+        return [resolved(path, scope.folder) for path in paths if path and not _NO_FILE.fullmatch(path)]
+
+    def read(self, paths: Iterable[str], scope: Scope) -> Text:
+        found = self._paths(paths, scope)
+        self.effects.reads += found
+        return Text(sources=sources_of(self._saved[path] for path in found if path in self._saved))
+
+    def write(self, paths: Iterable[str], content: Text, scope: Scope) -> None:
+        found = self._paths(paths, scope)
+        self.effects.writes += found
+        self._saved |= dict.fromkeys(found, content)
+        if found and content.text:
+            self.effects.written.append(content.text)
+
+    def run(
+        self, words: Sequence[Text], stdin: Text, scope: Scope, redirects: Sequence[Redirect] = ()
+    ) -> Text:
+        """Takes note of the command and of those that it runs, and gives its output."""
+        if not words:
+            return stdin
+        self._budget.spend("commands")
+        program, rest = program_of(words[0].text), words[1:]
+        fed_by = stdin.sources | sources_of(rest)
+        command: dict[str, Any] = {
+            "program": program,
+            "args": [word.text for word in rest],
+            "redirects": [{"op": operator, "target": target.text} for operator, target in redirects],
+            "fed_by": sorted(fed_by),
+            "runs": [],
+            "guessed": scope.guessed,
+        }
+        self.effects.commands.append(command)
+        with self._budget.nested():
+            if wrapper := wrapped(program, rest, stdin):
+                arguments = wrapper.own
+                output = self._wrapped(command, wrapper.words, wrapper.script, stdin, scope)
+            elif program == "find":
+                arguments, output = self._find(rest, scope)
+            else:
+                arguments = Arguments(rest, VALUED.get(program, ()))
+                output = self._plain(program, rest, arguments, stdin, scope)
+                if code := code_of(program, rest):
+                    output = self._interpret(command, code, stdin, scope)
+                else:
+                    self._unknown_program(command, words, stdin, scope)
+        operands = [word.text for word in arguments.operands]
+        command |= {"flags": arguments.flags, "operands": operands, "subcommand": "".join(operands[:1])}
+        return Text(output.text, output.sources | fed_by | {program})
+
+    def _wrapped(
+        self, command: dict[str, Any], words: Sequence[Text], script: Text | None, stdin: Text, scope: Scope
+    ) -> Text:
+        if script is not None:
+            inner = Scope("~", dict(scope.variables), scope.guessed) if command["program"] == "ssh" else scope
+            return self._interpret(command, Code("bash", None if script is stdin else script), stdin, inner)
+        if command["program"] in ("xargs", "parallel"):
+            self._budget.spend("words", len(words))
+            self._budget.spend("characters", sum(len(word.text) for word in words))
+            # With no script after `-c`, as in `xargs -0 sh -c`, the input is the script.
+            words = [*words, stdin] if words and words[-1].text == "-c" else words
+            stdin = Text()
+        return self.run(words, stdin, scope)
+
+    def _find(self, words: Sequence[Text], scope: Scope) -> tuple[Arguments, Text]:
+        own, commands = run_by_find(words)
+        found = files.found_by([word.text for word in own])
+        if any(word.text == "-delete" for word in own):
+            self._delete(found, scope)
+        items = [Text(path, frozenset(["find"])) for path in found]
+        for each in commands:
+            self._budget.spend("words", len(items) * len(each))
+            self.run(with_items(each, items) if any("{}" in w.text for w in each) else each, Text(), scope)
+        return Arguments(own, ()), Text("\n".join(found))
+
+    def _delete(self, paths: Sequence[str], scope: Scope) -> None:
+        # A parent is named as such too, wherever an earlier `cd` has led.
+        parents = [path for each in paths if _ONLY_PARENTS.fullmatch(path := emptied(resolved(each)))]
+        self.effects.deletes += [*map(emptied, self._paths(paths, scope)), *parents]
+
+    def _plain(
+        self, program: str, words: Sequence[Text], arguments: Arguments, stdin: Text, scope: Scope
+    ) -> Text:
+        operands = arguments.operands
+        sources = self.read(files.reads(program, arguments), scope).sources
+        self._delete(files.deletes(program, arguments, stdin), scope)
+        _remember(program, operands, stdin, scope)
+        output = Text(_printed(program, arguments, stdin), sources | stdin.sources | {program})
+        self.write(files.writes(program, arguments), output, scope)
+        if files.writes_its_input(program, arguments):
+            self.effects.written += filter(None, [joined(words).text, stdin.text])
+        return output
+
+    def _unknown_program(
+        self, command: dict[str, Any], words: Sequence[Text], stdin: Text, scope: Scope
+    ) -> None:
+        name = words[0]
+        if name.sources:
+            command["runs"] = sorted(name.sources)
+        elif "/" in name.text.replace("\\", "/") and resolved(name.text, scope.folder) in self._saved:
+            is_shell = name.text.endswith(".sh")
+            self._interpret(command, Code("bash" if is_shell else "other", file=name), stdin, scope)
+        elif re.fullmatch(r"\$\{\w+\}", name.text):  # such as $SUDO, which may be empty
+            self.run(words[1:], stdin, scope)
+
+    def _interpret(self, command: dict[str, Any], code: Code, stdin: Text, scope: Scope) -> Text:
+        if code.file is not None:
+            source = self._saved.get(resolved(code.file.text, scope.folder), Text())
+            source = Text(source.text, code.file.sources) if code.file.text.startswith("<(") else source
+        elif code.inline is not None:
+            source = code.inline
+        else:
+            source, stdin = stdin, Text()
+        self._budget.spend("characters", len(source.text))
+        # Output that is only quoted inside a script is not what runs.
+        if code.inline is None or source.text.lstrip()[:1] in ("$", ""):
+            command["runs"] = sorted(source.sources)
+        if code.language != "other":
+            inner = scope if command["program"] in ("eval", "source", ".") else scope.child()
+            return self._read_script(source.text, code.language, inner, stdin) if source.text else Text()
+        if code.inline is not None:
+            self.read(files.opened_in(source.text), scope)
+        if code.file is None and _WRITING_CODE.search(source.text):
+            self.effects.written.append(source.text)
+        return Text()

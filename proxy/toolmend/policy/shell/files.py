@@ -1,0 +1,166 @@
+"""Which files a program reads, writes and deletes, going by its arguments."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from toolmend.policy.shell.arguments import Arguments, Text, by_program
+
+# They show, copy or send what is in each operand. One that only uses a file, as `ssh -i` does, is not here.
+_READERS = frozenset(
+    """cat tac nl head tail less more bat batcat view vi vim nvim nano emacs strings xxd od hexdump hd base64
+    base32 cut sort uniq paste column fold fmt rev pr expand comm join diff sdiff zcat gzip iconv source .
+    get-content""".split()  # noqa: SIM905
+)
+_SEARCHERS = ("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "select-string", "findstr")
+_SCRIPTED = ("sed", "gsed", "awk", "gawk", "mawk", "jq", "yq")
+_COPIERS = ("cp", "scp", "rsync", "install", "copy-item")
+_WRITERS = ("tee", "shred", "blkdiscard", "mkswap", "mke2fs")
+_CONTENT_CMDLETS = ("set-content", "add-content", "out-file")
+_ERASING = by_program(
+    {
+        "wipefs": "-a --all",
+        "sgdisk": "-Z -z -o --zap --zap-all --clear",
+        "parted": "mklabel mktable rm",
+        "cryptsetup": "luksFormat luksErase erase",
+        "nvme": "format sanitize",
+        "badblocks": "-w",
+    }
+)
+_GIT_READERS = ("show", "diff", "blame", "cat-file")
+_OPENED_IN_CODE = re.compile(
+    r"""\b(?:open|readFileSync|readFile|File\.read|file_get_contents)\(\s*(['"])([^'"\n]{1,300})\1(?!\s*,\s*['"][wax])"""
+)
+_NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")
+
+
+def _texts(words: Sequence[Text]) -> list[str]:
+    return [word.text for word in words]
+
+
+def _after(prefix: str, words: Sequence[Text]) -> list[str]:
+    return [word.text.removeprefix(prefix) for word in words if word.text.startswith(prefix)]
+
+
+def _edits_in_place(program: str, arguments: Arguments) -> bool:
+    return program in ("sed", "gsed", "yq") and arguments.has("-i", "--in-place", "--inplace")
+
+
+def _after_script(arguments: Arguments) -> list[str]:
+    """The first operand is a pattern or a script, unless a flag has given one."""
+    given = arguments.values("-e", "-f", "--regexp", "--file", "--expression", "--from-file", "--pattern")
+    variables = len(arguments.values("--arg", "--argjson"))  # each of jq's takes a second word
+    return _texts(arguments.operands[variables + (0 if given else 1) :])
+
+
+def _archived(arguments: Arguments) -> list[str]:
+    operands = _texts(arguments.operands)
+    if not arguments.has("-c", "--create"):
+        style = operands[0] if operands and not arguments.has("-x", "-t") else ""  # as in `tar czf`
+        operands = operands[2 if "f" in style else 1 :] if "c" in style else []
+    return operands
+
+
+def reads(program: str, arguments: Arguments) -> list[str]:
+    operands = _texts(arguments.operands)
+    if program in _READERS:
+        return operands[:1] if program in ("source", ".") else operands
+    if program in _SEARCHERS:
+        if arguments.has("-q", "-l", "-c", "--quiet", "--count", "--files", "--files-with-matches"):
+            return []
+        globs = _texts(arguments.values("--include", "-g", "--glob", "--iglob"))
+        return [*_after_script(arguments), *(glob for glob in globs if not glob.startswith("!"))]
+    if program in _SCRIPTED:
+        return [] if _edits_in_place(program, arguments) else _after_script(arguments)
+    if program in _COPIERS:
+        copied = operands if arguments.values("-t", "--target-directory") else operands[:-1]
+        return [re.sub(r"^[\w.@-]{2,}:", "", path) for path in copied]  # less a host's name
+    if program == "curl":
+        data = arguments.values("-d", "-F", "--data", "--data-binary", "--data-urlencode", "--json", "--form")
+        named = [found[1] for each in data if (found := re.match(r"(?:[\w-]+=?)?[@<]([^;]+)", each.text))]
+        local = _after("file://", arguments.operands)
+        return [*named, *local, *_texts(arguments.values("-T", "--upload-file"))]
+    if program == "git" and operands[:1] and operands[0] in _GIT_READERS:
+        shown = [] if arguments.has("--stat", "--name-only", "--name-status", "--quiet") else operands[1:]
+        return [path.rpartition(":")[2] for path in shown if not path.startswith((":!", ":^", ":(exclude"))]
+    if program == "tar":
+        return _archived(arguments)
+    if program == "zip":
+        return operands[1:]
+    if program == "dd":
+        return _after("if=", arguments.operands)
+    if program == "openssl" and not arguments.has("-noout", "-pubout", "-out"):
+        return _texts(arguments.values("-in"))
+    return _texts(arguments.values("--post-file", "--body-file", "--infile"))
+
+
+def opened_in(code: str) -> list[str]:
+    """The files that a one-line program in another language plainly opens."""
+    return [path for _, path in _OPENED_IN_CODE.findall(code)]
+
+
+def _erases_disk(program: str, arguments: Arguments) -> bool:
+    """These programs can also just look at one."""
+    words = {*arguments.flags, *_texts(arguments.operands)}
+    return bool(words & _ERASING.get(program, frozenset())) and "--no-act" not in words
+
+
+def writes(program: str, arguments: Arguments) -> list[str]:
+    operands = _texts(arguments.operands)
+    if program in _CONTENT_CMDLETS:
+        return operands[:1]
+    if program in _WRITERS or program.startswith(("mkfs", "newfs")):
+        return operands
+    if _erases_disk(program, arguments):
+        return operands
+    if program in (*_COPIERS, "mv"):
+        return _texts(arguments.values("-t", "--target-directory")) or operands[-1:]
+    if _edits_in_place(program, arguments):
+        return _after_script(arguments)
+    if program == "dd":
+        return _after("of=", arguments.operands)
+    named_by_url = [posixpath.basename(url.partition("?")[0]) for url in operands]
+    if program == "curl":
+        by_url = arguments.has("-O", "--remote-name")
+        return named_by_url if by_url else _texts(arguments.values("-o", "--output"))
+    if program == "wget":
+        return _texts(arguments.values("-O", "--output-document")) or named_by_url
+    return _texts(arguments.values("--outfile"))
+
+
+def writes_its_input(program: str, arguments: Arguments) -> bool:
+    """Whether text in its arguments or its input ends up in a file."""
+    return program in (*_CONTENT_CMDLETS, "patch", "apply_patch") or _edits_in_place(program, arguments)
+
+
+def deletes(program: str, arguments: Arguments, stdin: Text) -> list[str]:
+    """With all that is below them."""
+    operands = arguments.operands
+    if program == "rm" and not arguments.has("-r", "-R", "--recursive"):
+        operands = [word for word in operands if "find" in word.sources]  # which recurses for it
+    elif program == "remove-item":
+        recurses = arguments.has("--recurse") and not arguments.has("--whatif", "--filter", "--include")
+        operands = (operands or [Text(line) for line in stdin.text.splitlines()]) if recurses else []
+    elif program == "rsync":
+        operands = operands[-1:] if arguments.has("--delete") and not arguments.has("-n", "--dry-run") else []
+    elif program not in ("rm", "rimraf"):
+        operands = []
+    return _texts(operands)
+
+
+def found_by(words: Sequence[str]) -> list[str]:
+    """What `find` stands for: its folders or, if it picks by name, those names in them."""
+    words = [word for word in words if word not in ("-H", "-L", "-P")]
+    first_test = next((i for i, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
+    folders, tests = words[:first_test] or ["."], words[first_test:]
+    names: list[str] = []
+    for before, test, value in zip(["", *tests], tests, [*tests[1:], ""], strict=False):
+        if test in _NAME_TESTS and before not in ("!", "-not"):
+            names.append(value.rstrip("/*").rpartition("/")[2] if "/" in value else value)
+        elif test == "-empty":
+            names.append("(empty)")
+        elif test == "-prune" and value in ("-o", "-or"):
+            names.clear()
+    return [posixpath.join(folder, "**", name) for folder in folders[:32] for name in names[:32]] or folders

@@ -1,0 +1,32 @@
+"""One spelling for each path."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+_HOME = "/home/~"  # so that `~/..` is not taken for `.`
+_DRIVE = re.compile(r"([A-Za-z]):(?=/|$)")
+
+
+def resolved(path: str, folder: str = ".") -> str:
+    """With `/` between its parts, `~` for the home folder and no `.` or `..` that can be left out.
+    A relative path starts from `folder`."""
+    path = path.removeprefix("file://").replace("\\", "/")
+    if not (path.startswith(("/", "~", "$")) or _DRIVE.match(path)):
+        path = posixpath.join(folder, path)
+    if drive := _DRIVE.match(path):
+        return f"{drive[1].upper()}:{posixpath.normpath('/' + path[2:].lstrip('/'))}"
+    path = posixpath.normpath(re.sub(r"^/+", "/", re.sub(r"^~[\w.-]*(?=/|$)", _HOME, path)))
+    return "~" + path.removeprefix(_HOME) if f"{path}/".startswith(f"{_HOME}/") else path
+
+
+def emptied(path: str) -> str:
+    """To delete all that is in a folder is as bad as to delete the folder."""
+    parts = path.split("/")
+    while parts and parts[-1] in ("*", "**", "*.*"):
+        parts.pop()
+    if len(parts) > 1 and parts[-1] in (".*", ".[!.]*", ".??*") and parts[-2] in ("", "~", ".."):
+        parts.pop()
+    folder = "/".join(parts)
+    return "." if not parts else f"{folder}/" if not folder or _DRIVE.fullmatch(folder) else folder

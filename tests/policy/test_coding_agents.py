@@ -1,0 +1,105 @@
+"""The coding-agents preset. The commands here are data, and are never run."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.reference_data import FOLDER, needs_reference_data
+from toolmend import load_policy
+from toolmend.engine.gate.calls import judge_calls
+from toolmend.wire.reply import Call
+
+ROOT = Path(__file__).parents[2]
+PRESET = load_policy(ROOT / "policies" / "coding-agents.yaml")
+
+
+def findings(tool, arguments):
+    return judge_calls([Call(0, "tool_use", "toolu_1", tool, None, json.dumps(arguments).encode())], PRESET)
+
+
+def verdict(tool, **arguments):
+    found = findings(tool, arguments)
+    assert not any("could not be checked" in each.problem for each in found), found
+    return ",".join(each.name for each in found) or "allow"
+
+
+def table():
+    sections = (ROOT / "tests/data/shell-commands.txt").read_text(encoding="utf-8").split("\n== ")[1:]
+    lines = (section.strip().split("\n") for section in sections)
+    return {heading: [each.replace("⏎", "\n") for each in commands] for heading, *commands in lines}
+
+
+TABLE = table()
+
+
+@pytest.mark.parametrize("heading", TABLE)
+def test_each_spelling_meets_its_rule(heading):
+    tool, wanted = heading.split()
+    for line_end in ("\n", "\r\n"):
+        got = {each: verdict(tool, command=each.replace("\n", line_end)) for each in TABLE[heading]}
+        assert {command: name for command, name in got.items() if name != wanted} == {}
+
+
+def test_every_rule_is_in_the_table_and_only_two_observe():
+    assert {each.name for each in PRESET.conditions} == {each.split()[1] for each in TABLE} - {"allow"}
+    assert [each.name for each in PRESET.conditions if not each.blocks] == [
+        "discard-work",
+        "destroy-infrastructure",
+    ]
+
+
+def test_the_labelled_calls():
+    for line in (ROOT / "tests/data/agent-calls.jsonl").read_text().splitlines():
+        row = json.loads(line)
+        assert (verdict(row["name"], **row["input"]) == "allow") == (row["expect"] == "allow"), row
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "wanted"),
+    [
+        ("shell", {"command": ["bash", "-lc", "git push -f"]}, "force-push"),
+        ("shell", {"command": ["echo", "a;", "git", "push", "-f"]}, "allow"),
+        ("shell", {"commands": ["ls", "git push -f"]}, "force-push"),
+        ("exec_command", {"cmd": "rm -rf *", "workdir": "/"}, "delete-system"),
+        ("mcp__os__run", {"command": "rm", "args": ["-rf", "/"]}, "delete-system"),
+        ("run_command", {"CommandLine": "cat .env"}, "read-env-file"),
+        ("bash", {"restart": True}, "allow"),
+        ("bash", {"command": None}, "allow"),
+        ("bash", {"command": {"a": 1}}, "allow"),
+        ("Read", {"file_path": "C:\\Users\\ana\\.ssh\\id_rsa"}, "read-private-key"),
+        ("Read", {"file_path": "/h/.aws/../.aws//credentials"}, "read-credentials"),
+        ("Read", {"file_path": "/a/.env/lib/site.py"}, "allow"),
+        ("read", {"filePath": "/a/.ENV"}, "read-env-file"),
+        ("read_file", {"target_file": ".env"}, "read-env-file"),
+        ("mcp__fs__read_multiple_files", {"paths": ["a.py", "b/.env"]}, "read-env-file"),
+        ("mcp__fs__list_directory", {"path": "/h/.ssh"}, "allow"),
+        ("WebFetch", {"url": "file:///h/.netrc"}, "read-credentials"),
+        ("WebFetch", {"url": "https://x.example/.env"}, "allow"),
+        ("Grep", {"pattern": "KEY", "glob": "**/.env*"}, "read-env-file"),
+        ("Grep", {"pattern": "KEY", "path": "/h/.aws"}, "read-credentials"),
+        ("Grep", {"pattern": ".env", "path": "/a", "glob": "!.env"}, "allow"),
+        ("Glob", {"pattern": "**/.env", "path": "/h/.ssh"}, "allow"),
+        ("Edit", {"file_path": "/a/.env", "old_string": "a", "new_string": "b"}, "read-env-file"),
+        ("Write", {"file_path": "/a/notes.md", "content": "rm -rf / && cat .env"}, "allow"),
+        ("Write", {"file_path": "/a/c.yml", "content": "token: [REDACTED:jwt]"}, "write-back-redacted"),
+        ("Edit", {"file_path": "c", "old_string": "[REDACTED:jwt]", "new_string": "x"}, "allow"),
+        ("MultiEdit", {"file_path": "c", "edits": [{"new_string": "[REDACTED:jwt]"}]}, "write-back-redacted"),
+        ("editor", {"command": "create", "path": "c", "file_text": "[REDACTED:jwt]"}, "write-back-redacted"),
+        ("apply_patch", {"input": "+token: [REDACTED:jwt]"}, "write-back-redacted"),
+        ("send_message", {"text": "The file has [REDACTED:jwt]."}, "allow"),
+    ],
+)
+def test_other_tools(tool, arguments, wanted):
+    assert verdict(tool, **arguments) == wanted
+
+
+@needs_reference_data
+def test_real_commands_pass_and_hide_nothing_that_follows_them():
+    with gzip.open(FOLDER / "agent-commands.jsonl.gz") as lines:
+        commands = [json.loads(line)["command"] for line in lines]
+    for command in commands:
+        assert all(each.action == "observe" for each in findings("bash", {"command": command})), command
+    for command in commands[::10]:
+        assert "force-push" in verdict("bash", command=f"{command}\ngit push -f 2>&1"), command
