@@ -58,9 +58,13 @@ class Events(Delivery):
         except aws_frames.BadFrame:
             raise UpstreamCut("The upstream sent a damaged frame.") from None
         rest = self._framer.rest
-        if rest and self._as_it_comes and not self.holding and not rest.startswith(_MAY_NAME_A_TOOL):
-            return gated + self._head_start.more_of(rest)
-        return gated
+        return gated + self._head_start.more_of(rest) if rest and self._will_pass(rest) else gated
+
+    def _will_pass(self, unfinished: bytearray) -> bool:
+        if self.gate is None:
+            return self._as_it_comes
+        at_work = self.holding or self.gate.judge.denied or unfinished.startswith(_MAY_NAME_A_TOOL)
+        return self._as_it_comes and not at_work
 
     def _only_read(self, frame: bytes, as_sse: bytes | None = None) -> bytes:
         self.reply.read_event(as_sse or frame)

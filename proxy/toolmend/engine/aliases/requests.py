@@ -62,7 +62,8 @@ def alias(request: Request, policy: Policy) -> Aliasing:
 def lost_without_tools(aliasing: Aliasing, policy: Policy, *, in_batch: bool) -> tuple[Rule, Fault] | None:
     """A name that a batch's results, or the rest of a thread, would not give back as it was sent."""
     own, sent = aliasing.own.offered_tools, aliasing.request.offered_tools
-    if aliasing.request is aliasing.own and not sent.derive(_has_lookalikes):
+    # A batch that has aliases already is valid, and was made by another toolmend, which wants them read back.
+    if aliasing.request is aliasing.own and (in_batch or not sent.derive(_has_lookalikes)):
         return None
     reader = reading_back(policy, keys=in_batch)
     later = "A batch's results come" if in_batch else "The rest of a thread comes"
@@ -102,11 +103,7 @@ def _has_refused_names(tools: Tools) -> bool:
 
 
 def _has_lookalikes(tools: Tools) -> bool:
-    return any(
-        TOOL_NAMES.read_back(tool.name) != tool.name
-        or any(PROPERTY_KEYS.read_back(key) != key for key in _keys(tool))
-        for tool in tools.all
-    )
+    return any(TOOL_NAMES.read_back(tool.name) != tool.name for tool in tools.all)
 
 
 class _Tables:

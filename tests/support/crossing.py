@@ -1,0 +1,124 @@
+"""One exchange through the phases that the proxy and the middleware share, however its reply arrives."""
+
+import base64
+import json
+import random
+import struct
+from dataclasses import dataclass
+from itertools import pairwise
+
+from multidict import CIMultiDict
+
+from tests.support.clouds import FRAMES_TYPE, in_aws_frames
+from tests.support.policies import batch
+from tests.support.upstream import events
+from toolmend.exchange.delivery import ReplyHead
+from toolmend.exchange.events import delivery_for
+from toolmend.exchange.records import new_record
+from toolmend.exchange.reviewing import Expected, review
+from toolmend.exchange.routes import read_route
+from toolmend.policy.snapshot import Policy
+from toolmend.telemetry.record import Record
+from toolmend.wire.platforms import FIRST_PARTY
+
+LIVE = ("plain", "sse", "aws")
+WAYS = (*LIVE, "batch")
+_CONTENT_TYPES = {"sse": "text/event-stream", "aws": FRAMES_TYPE}
+
+
+@dataclass
+class Crossed:
+    forwarded: dict  # the request as the API got it
+    came: bytes  # the reply as the API sent it
+    went: bytes  # and as the client got it
+    message: dict
+    record: Record
+
+    def findings(self, rule=None):
+        return [(f.rule, f.action) for f in self.record.findings if rule in (None, f.rule)]
+
+
+def cross(request, reply, way="plain", policy=None, *, cuts=None, headers=None):
+    """`reply` is a message, a function from the forwarded request to one, or for a stream a list of frames.
+
+    It raises the refusal, if there is one.
+    """
+    policy = policy or Policy()
+    route = read_route("POST", "/v1/messages/batches" if way == "batch" else "/v1/messages")
+    record = new_record("POST", route, FIRST_PARTY, CIMultiDict(), policy)
+    body = json.dumps(batch(request) if way == "batch" else request).encode()
+    reviewed = review(body, route, FIRST_PARTY, policy, record)
+    reviewed.describe(record, policy)
+    if reviewed.review.refusal:
+        raise reviewed.review.refusal
+    forwarded, expected = json.loads(reviewed.review.body), reviewed.expected
+    if way == "batch":
+        forwarded, expected = forwarded["requests"][0]["params"], Expected()
+        route = read_route("GET", "/v1/messages/batches/b/results")
+    came = _written(reply(forwarded) if callable(reply) else reply, way)
+    head = ReplyHead(200, {"content-type": _CONTENT_TYPES.get(way, "application/json"), **(headers or {})})
+    delivery = delivery_for("POST", route, policy, expected, head)
+    went = b"".join([*map(delivery.feed, _chunks(came, cuts or random.Random(0))), delivery.end()])
+    record.status = 200
+    delivery.describe(record)
+    assert record.crashes == []
+    return Crossed(forwarded, came, went, _read(went, way), record)
+
+
+def _written(reply, way):
+    if way == "plain":
+        return json.dumps(reply).encode()
+    if way == "batch":
+        return (
+            json.dumps({"custom_id": "a", "result": {"type": "succeeded", "message": reply}}).encode() + b"\n"
+        )
+    frames = reply if isinstance(reply, list) else events(reply)
+    return b"".join(in_aws_frames(frames) if way == "aws" else frames)
+
+
+def _chunks(data, cuts):
+    offsets = sorted(cuts.choices(range(len(data)), k=cuts.choice([0, 3, 40, 400])))
+    return [data[start:end] for start, end in pairwise([0, *offsets, len(data)])]
+
+
+def _read(data, way):
+    if way == "plain":
+        return json.loads(data)
+    if way == "batch":
+        return json.loads(data)["result"]["message"]
+    if way == "sse":
+        return _added_up(json.loads(line[6:]) for line in data.split(b"\n") if line.startswith(b"data: "))
+    return _added_up(_aws_events(data))
+
+
+def _aws_events(data):
+    while data:
+        length, headers = struct.unpack_from(">II", data)
+        yield json.loads(base64.b64decode(json.loads(data[12 + headers : length - 4])["bytes"]))
+        data = data[length:]
+
+
+def _added_up(stream):
+    """As a client would, with none of toolmend's code. An input that is not JSON stays text."""
+    message, text = {}, ""
+    for event in stream:
+        if event["type"] == "message_start":
+            message = event["message"]
+        elif event["type"] == "content_block_start":
+            assert event["index"] == len(message["content"])
+            message["content"].append(event["content_block"])
+        elif event["type"] == "content_block_delta":
+            block, delta = message["content"][event["index"]], event["delta"]
+            text += delta.get("partial_json", "")
+            block.update(
+                {key: block[key] + delta[key] for key in ("text", "thinking", "signature") if key in delta}
+            )
+        elif event["type"] == "content_block_stop" and text:
+            try:
+                message["content"][event["index"]]["input"] = json.loads(text)
+            except ValueError:
+                message["content"][event["index"]]["input"] = text
+            text = ""
+        elif event["type"] == "message_delta":
+            message |= event["delta"] | {"usage": message["usage"] | event["usage"]}
+    return message
