@@ -20,12 +20,8 @@ from toolmend.telemetry.wording import wording
         ("tools.3.input_schema.properties.salary: too deep", "tools.N.input_schema.…: too deep"),
         ("messages.0.salary: too deep", "messages.N.…: too deep"),
         ("Could not fetch https://corp.example/a?b 秘密", "Could not fetch …"),
+        ("The phrase project bluebird is not allowed", "The … is not allowed"),
     ],
 )
 def test_only_the_wording_is_left(message, left):
     assert wording(message) == left
-
-
-def test_plain_words_that_the_request_has_go_too():
-    request = b'{"messages":[{"role":"user","content":"is the project bluebird allowed?"}]}'
-    assert wording("The phrase project bluebird is not allowed", request) == "The phrase … is not allowed"

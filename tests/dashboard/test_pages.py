@@ -1,61 +1,64 @@
-"""The pages in Chromium, over the demo's traffic."""
+"""The pages in Chromium, at desktop and phone width, over a thin demo week and traffic of other kinds."""
 
+import csv
 import os
+import random
 from unittest import mock
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.audit import Scratch, call, record, request, result
-from tests.support.proxy import RunningProxy, eventually
+from tests.support.audit import TUESDAY, Scratch, call, record, request, result, tool
+from tests.support.proxy import RunningProxy
+from tests.support.random_traffic import random_record
 from tests.support.services import program
 from tests.support.upstream import message
-from toolmend.demo import traffic
-from toolmend.demo.stage import set_up
-from toolmend.rules.catalogue import CATALOGUE
-from toolmend.rules.diagnoses import DIAGNOSES
+from toolmend.demo import week
 
 HOSTILE = '`"><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}`'
 TOKEN = "open sesame"
+PHONE, DESKTOP = 390, 1280
+PAGES = ("Overview", "Problems", "Exchanges", "Calls", "Tools", "Inventory", "Findings", "Spend", "Policy")
+# What a reader cannot see: it is past the right edge, or in type that is too small.
+UNREADABLE = """() => [...document.querySelectorAll('header *, main *')].filter(each => {
+    const box = each.getBoundingClientRect();
+    const card = each.closest('.card')?.getBoundingClientRect().right ?? innerWidth;
+    const tiny = each.tagName == 'text' && box.height < 10;
+    return box.width && (tiny || box.right > Math.min(card, innerWidth) + 1);
+}).map(each => each.outerHTML.slice(0, 100))"""
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with mock.patch.dict(os.environ), set_up(traffic.POLICY) as stage:
-        traffic.send(stage)
-        scratch, asked = Scratch(stage.audit), call(HOSTILE)
-        body = request("Hi.", [asked], [{"type": HOSTILE}, result(asked)], model=HOSTILE)
-        session = {"x-claude-code-session-id": HOSTILE}
-        scratch.writer().append([record(body, message(call(HOSTILE)), app=HOSTILE, headers=session)])
-        eventually(lambda: scratch.export("--diagnosis", "cache-policy-changed"))
-        stage.stop()
-        with RunningProxy(
-            stage.api.url, "--audit", stage.audit, env={"TOOLMEND_ADMIN_TOKEN": TOKEN}
-        ) as proxy:
-            yield proxy.admin_url, scratch
-        scratch.store.close()
+    audit = tmp_path_factory.mktemp("site") / "audit.db"
+    with mock.patch.dict(os.environ, TOOLMEND_INSTRUCTION_KEYS="0" * 64, TOOLMEND_UPSTREAM_KEY="demo"):
+        week.fill(audit, busy=0.05)
+    scratch, chance, asked = Scratch(audit), random.Random(0), call(HOSTILE)
+    body = request("Hi.", [asked], [{"type": HOSTILE}, result(asked)], model=HOSTILE, tools=[tool(HOSTILE)])
+    session = {"x-claude-code-session-id": HOSTILE}
+    hostile = record(body, message(call(HOSTILE)), app=HOSTILE, user=HOSTILE, headers=session)
+    scratch.writer().append([hostile, *(random_record(chance, 3600) for _ in range(40))])
+    with RunningProxy("http://127.0.0.1:9", "--audit", audit, env={"TOOLMEND_ADMIN_TOKEN": TOKEN}) as proxy:
+        yield proxy.admin_url, scratch
+    scratch.store.close()
 
 
 @pytest.fixture(scope="module")
-def browser():
+def context(site):
+    quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
-        quiet = [
-            "--disable-background-networking",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+        yield browser.new_context(base_url=site[0], http_credentials={"username": "me", "password": TOKEN})
 
 
 @pytest.fixture
-def page(browser, site):
-    context = browser.new_context(base_url=site[0], http_credentials={"username": "me", "password": TOKEN})
+def page(context, site):
     page, trouble = context.new_page(), []
-    page.on("console", lambda said: trouble.append(said.text))
+    page.on("console", lambda said: "400 (Bad Request)" in said.text or trouble.append(said.text))
     page.on("dialog", lambda dialog: trouble.append(dialog.message))
     page.on("request", lambda sent: sent.url.startswith(site[0]) or trouble.append(sent.url))
-    page.goto("/")
     yield page
-    context.close()
+    page.close()
     assert trouble == []
 
 
@@ -69,87 +72,99 @@ def follow(page, name):
     go(page.get_by_role("link", name=name, exact=True).first)
 
 
-def test_the_demo_shows_every_diagnosis_that_needs_no_waiting(page, site):
-    found = {each["kind"] for each in site[1].report()["diagnoses"]}
-    assert found == {each.name for each in DIAGNOSES} - {"failing-tool", "cache-expired", "cache-unexplained"}
-    follow(page, "Problems")
-    for kind in found:
-        expect(page.get_by_role("link", name=CATALOGUE[kind].summary.replace("`", "")).first).to_be_visible()
+def press(page, name):
+    go(page.get_by_role("button", name=name, exact=True))
+
+
+def test_every_page_can_be_read_on_a_desktop_and_on_a_phone(page, site):
+    repaired = site[1].export("--rule", "results-split", "--app", "billing")[0]["request_id"]
+    agent = site[1].export("--app", "code-agent")[0]["conversation"]
+    page.goto("/")
+    addresses = [
+        page.get_by_role("link", name=name, exact=True).first.get_attribute("href") for name in PAGES
+    ]
+    addresses += ["/tool?name=bash", "/errors", f"/exchange?id={repaired}", f"/conversation?id={agent}"]
+    addresses.append("/calls?app=shop&since=2026-12-22T00:00:00.000Z")
+    for address in addresses:
+        page.goto(address)
+        for width in (PHONE, DESKTOP):
+            page.set_viewport_size({"width": width, "height": 800})
+            expect(page.locator(".card").first).to_be_visible()
+            assert page.evaluate(UNREADABLE) == [], (address, width)
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
 
 
 def test_the_overview_agrees_with_the_report_and_leads_to_its_exchanges(page, site):
     report = site[1].report()
-    numbers = [report[name] for name in ("exchanges", "repaired", "denied", "failed")]
-    assert page.locator(".tile strong").all_inner_texts()[:4] == list(map(str, numbers))
-    assert page.locator("figure svg rect.good").count() > 1
-    go(page.locator(".tile", has_text="Denied"))
-    expect(page.locator("tbody tr")).to_have_count(report["denied"])
+    page.goto("/")
+    numbers = [report[name] for name in ("exchanges", "repaired", "denied", "failed", "malformed")]
+    assert page.locator(".tile strong").all_inner_texts()[:5] == list(map(str, numbers))
+    go(page.locator(".problems .count").first)
+    expect(page.locator("tbody tr")).to_have_count(report["problems"][0]["count"])
 
 
-def test_filters_live_in_the_url_and_follow_the_reader(page):
+def test_filters_hold_through_a_range_a_slip_and_another_page(page):
+    page.goto("/exchanges?rule=results-split&action=fix")
     page.get_by_label("Application").select_option("billing")
-    go(page.get_by_role("button", name="Apply"))
-    go(page.get_by_role("button", name="7 days"))
+    page.get_by_label("Since").fill("yesterdy")
+    press(page, "Apply")
+    expect(page.get_by_text("is not a time")).to_be_visible()
+    page.get_by_label("Since").fill("2026-01-02T03:04:05.678Z")
+    page.get_by_label("Until").fill("now")
+    page.get_by_label("Team").select_option("payments")
+    press(page, "Apply")
+    assert page.get_by_label("Since").evaluate("field => field.scrollWidth <= field.clientWidth")
+    page.get_by_role("textbox", name="Tool").fill("GET_*")
+    press(page, "30 days")
+    for kept in ("rule=results-split", "action=fix", "app=billing", "team=payments", "tool=GET_"):
+        assert kept in page.url
+    expect(page.locator("tbody tr").first).to_contain_text("get_invoice")
     follow(page, "Tools")
     follow(page, "Call to result")
-    page.reload()
-    assert page.url.endswith("/tools?since=7d&app=billing&sort=wait")
+    assert page.url.endswith("/tools?since=30d&team=payments&app=billing&sort=wait")
     assert page.locator("tbody td:first-child").all_inner_texts() == ["charge_card", "get_invoice"]
-    follow(page, "charge_card")
-    expect(page.locator("figure")).to_have_count(2)
-    page.goto("/findings?app=absent")
-    expect(page.get_by_text("Nothing matches these filters")).to_be_visible()
 
 
-def test_paging_reaches_every_exchange_once(page, site):
-    follow(page, "Exchanges")
-    seen = []
-    while True:
-        seen += page.locator("tbody td:first-child a").evaluate_all("links => links.map(a => a.search)")
-        if not page.get_by_role("link", name="Older").count():
-            break
-        page.goto(page.get_by_role("link", name="Older").get_attribute("href"))
-    assert seen == [f"?id={each['request_id']}" for each in reversed(site[1].export())]
+def test_calls_are_searched_and_saved(page, site):
+    page.goto("/calls")
+    page.get_by_label("Arguments").fill("SRC/TAX")
+    press(page, "Apply")
+    shown = page.locator("tbody .arguments").all_inner_texts()
+    assert set(shown) == {'{"path":"src/tax.py"}'}
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="CSV").click()
+    with saved.value.path().open() as file:
+        assert [row["arguments"] for row in csv.DictReader(file)] == shown
+    page.goto("/calls")
+    follow(page, "Shadow rules")
+    assert {text.split()[0] for text in page.locator("[data-label=Verdict]").all_inner_texts()} == {"shadow"}
+
+
+def test_a_list_can_follow_the_traffic(page, site):
+    page.goto("/exchanges?app=latecomer")
+    follow(page, "Follow")
+    site[1].writer().append([record(app="latecomer", at=TUESDAY)])
+    expect(page.locator("tbody tr")).to_have_count(1, timeout=20_000)
 
 
 def test_a_repair_is_drawn_before_and_after(page):
-    page.goto("/findings?app=support-chat")
-    follow(page, "result-not-first")
-    go(page.locator("tbody td a").first)
-    before, after = (page.locator(".side").nth(side) for side in (0, 1))
-    expect(before.locator(".message").last.locator("b")).to_have_text(["text", "tool_result"])
-    expect(after.locator(".message").last.locator("b")).to_have_text(["tool_result", "text"])
-    expect(after.locator(".moved b")).to_have_text(["text", "text"])
-    page.get_by_text("Request, as the application sent it").click()
-    expect(page.get_by_text("Here are the results:")).to_be_visible()
-    follow(page, "Whole conversation")
-    expect(page.locator(".timeline h2 a")).to_have_text(["Turn 0", "Turn 1", "Turn 2"])
-
-
-def test_a_joined_result_is_marked_as_moved(page):
     page.goto("/exchanges?app=billing&rule=results-split")
     go(page.locator("tbody td a").first)
     for side in (0, 1):
         expect(page.locator(".side").nth(side).locator(".moved b")).to_have_text(["tool_result"])
+    page.get_by_text("Request, as the application sent it").click()
+    expect(page.get_by_text("Fetches one invoice.")).to_be_visible()
+    follow(page, "Whole conversation")
+    expect(page.locator(".timeline h2 a")).to_have_text(["Turn 0", "Turn 1", "Turn 2"])
 
 
 def test_a_clients_text_stays_text_on_every_page(page):
+    page.goto("/")
     page.get_by_label("Application").select_option(HOSTILE)
-    go(page.get_by_role("button", name="Apply"))
-    steps = ["Overview", "Tools", HOSTILE, "Findings", "Exchanges", "turn 1", "Turn 1"]
-    for step in steps:
+    press(page, "Apply")
+    for step in [*PAGES[:5], HOSTILE, *PAGES[5:8], "Exchanges", "turn 1", "Turn 1"]:
         follow(page, step)
         expect(page.locator("main")).to_contain_text(HOSTILE)
         assert page.locator("script, main img").count() == 0
-
-
-def test_both_themes_and_a_narrow_screen(page):
-    colours = set()
-    for scheme in ("light", "dark"):
-        page.emulate_media(color_scheme=scheme)
-        colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert len(colours) == 2
-    page.set_viewport_size({"width": 390, "height": 800})
-    for path in ("/", "/diagnoses", "/tools", "/findings", "/exchanges"):
-        page.goto(path)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path

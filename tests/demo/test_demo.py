@@ -6,9 +6,11 @@ import sys
 import httpx
 import pytest
 
+from tests.support.audit import Scratch
 from tests.support.proxy import clean_environment, eventually
 from tests.support.services import accepts
 from tests.support.upstream import ScriptedUpstream
+from toolmend.rules.diagnoses import DIAGNOSES
 
 DEMO = [sys.executable, "-m", "toolmend", "demo"]
 
@@ -71,11 +73,24 @@ def test_the_dashboard_is_served_until_it_is_stopped(tmp_path):
         eventually(lambda: demo.poll() is not None or "Ctrl-C" in output.read_text(), 120)
         url = httpx.URL(re.search(r"Dashboard: (\S+)", output.read_text())[1])
         metrics = httpx.get(url.join("/metrics")).text
+        store = Scratch(re.search(r"--audit (\S+)", output.read_text())[1])
+        report, verified = store.report(), store.run("audit", "verify")
+        days = {each["time"][:10] for each in store.export("--app", "translator")}
+        base_url = httpx.URL(re.search(r"BASE_URL=(\S+)", output.read_text())[1])
+        assert accepts(base_url.port)
     finally:
         demo.terminate()
     assert demo.wait(30) == 0
+    assert verified.exit_code == 0
+    assert len(days) >= 7
+    kinds = {each["kind"] for each in report["problems"]}
+    assert {each.name for each in DIAGNOSES} - kinds == {"cache-unexplained"}
+    assert {"api-overloaded", "thinking-prefix-changed", "denied-model", "denied-tool"} <= kinds
+    assert "translator" not in {
+        each["app"] for each in report["problems"] if each["kind"] != "api-overloaded"
+    }
     assert len(set(re.findall(r'app="([^"]+)"', metrics))) >= 5
-    for sign in ('rule="result-not-first"', 'outcome="refused"', 'outcome="error"', 'kind="cache_read"'):
+    for sign in ('rule="result-not-first"', 'outcome="refused"', 'kind="cache_read"'):
         assert sign in metrics
     assert not accepts(url.port)
     assert list(scratch.iterdir()) == []

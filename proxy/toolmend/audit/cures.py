@@ -14,7 +14,7 @@ _HOW = {
     "failed": (Harm.FAILURE, "failed"),
     "repaired": (Harm.HISTORY, "repaired"),
     "denied": (Harm.TOOL, "denied"),
-    "invalid": (Harm.TOOL, "invalid call"),
+    "invalid": (Harm.TOOL, "faulty reply"),
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ _FAILING_RATE = 0.2
 _HANG_UP_SHARE = 0.1  # people cancel replies all the time
 _RECENT = 4  # the last quarter of the range is set against the rest
 _CHANGE = 1.5
+_CLEAR = 2
 _BY = ("team", "app", "name", "detail")
 
 
@@ -81,10 +83,15 @@ def trend(times: list[int], exchanges: list[int]) -> str:
     earlier, recent = sum(times[:split]), sum(times[split:])
     if not earlier:
         return "new"
+    if not any(exchanges[split:]):
+        return "idle"
+    expected = earlier * sum(exchanges[split:]) / sum(exchanges[:split])
+    # Chance alone moves a count by about its square root.
+    if abs(recent - expected) < _CLEAR * math.sqrt(max(expected, 1)):
+        return "steady" if recent else "rare"
     if not recent:
-        return "stopped" if sum(exchanges[split:]) else "idle"
-    change = (recent / sum(exchanges[split:])) / (earlier / sum(exchanges[:split]))
-    return "rising" if change > _CHANGE else "falling" if change < 1 / _CHANGE else "steady"
+        return "stopped"
+    return "rising" if recent > expected * _CHANGE else "falling" if recent < expected / _CHANGE else "steady"
 
 
 class Problems:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,8 +42,8 @@ class Stage:
     def direct(self) -> anthropic.Anthropic:
         return anthropic.Anthropic(base_url=self.api.url, api_key="demo", max_retries=0)
 
-    def client(self, app: str, key: str = "demo") -> anthropic.Anthropic:
-        return anthropic.Anthropic(base_url=f"{self.url}/app/{app}", api_key=key, max_retries=0)
+    def client(self, app: str) -> anthropic.Anthropic:
+        return anthropic.Anthropic(base_url=f"{self.url}/app/{app}", api_key="demo", max_retries=0)
 
     def stop(self) -> None:
         self.proxy.terminate()
@@ -77,11 +77,16 @@ def _addresses(proxy: subprocess.Popen[bytes], said: Path) -> tuple[str, str]:
 
 
 @contextmanager
-def set_up(policy: str = "version: 1", admin_port: int = 0) -> Iterator[Stage]:
+def set_up(
+    policy: str = "version: 1", admin_port: int = 0, fill: Callable[[Path], None] | None = None
+) -> Iterator[Stage]:
+    """`fill` writes to the store before the proxy opens it."""
     _forget_the_users_settings()
     with tempfile.TemporaryDirectory(prefix="toolmend-demo-") as scratch, StandIn() as api:
         folder = Path(scratch)
         (folder / "policy.yaml").write_text(policy, encoding="utf-8")
+        if fill:
+            fill(folder / "audit.db")
         command = [sys.executable, "-P", "-m", "toolmend", "serve", "--upstream", api.url, "--port", "0"]
         command += ["--admin-port", str(admin_port), "--grace-period", "1"]
         command += ["--policy", str(folder / "policy.yaml"), "--audit", str(folder / "audit.db")]

@@ -26,7 +26,7 @@ _RESPAWN_PAUSE = 0.2
 _OPEN_FILES = 65536
 
 
-def _listen(settings: Settings, port: int, flag: str) -> socket.socket:
+def listen(settings: Settings, port: int, flag: str) -> socket.socket:
     host = settings.host
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -68,8 +68,8 @@ def serve(settings: Settings) -> None:
     """Raises `SetupError` or `PolicyError` before anything is served."""
     services = Services(settings)
     tls_context(settings)
-    api = _listen(settings, settings.port, "--port")
-    admin = _listen(settings, settings.admin_port, "--admin-port")
+    api = listen(settings, settings.port, "--port")
+    admin = listen(settings, settings.admin_port, "--admin-port")
     upstreams = [services.forwarder.main.url, *(cloud.url for cloud in services.forwarder.clouds.values())]
     if any(_points_at_itself(url, api) for url in upstreams):
         raise SetupError("The upstream is this proxy itself; point --upstream at the API.")

@@ -150,7 +150,7 @@ def _faulty(review: RequestReview) -> list[Finding]:
 
 def _compare(review: RequestReview, turns: set[int], near: set[int] | None) -> Picture:
     """`near` has the rounds that their blocks can have reached. None if the two sides number them apart."""
-    request, forwarded = review.request, review.unaliased
+    request, forwarded = review.request, review.forwarded
     if near is None:
         diff = BlockDiff(request.fields.messages, forwarded.fields.messages, aligned=False)
     else:
@@ -164,11 +164,9 @@ def _compare(review: RequestReview, turns: set[int], near: set[int] | None) -> P
         gaps = [gap for index, gap in forwarded.history.gaps if index < message.index]
         message.index += sum(gap.forwarded_messages - gap.messages for gap in gaps)
     changed = any(block.change for message in (*before, *after) for block in message.blocks)
-    return (
-        Picture(max(turns), before, after)
-        if changed or len(before) != len(after)
-        else Picture(max(turns), [], [])
-    )
+    if not changed and len(before) == len(after):
+        return Picture(max(turns), [], [])
+    return Picture(max(turns), before, after)
 
 
 def pictures(review: RequestReview, among: range) -> list[Picture]:
@@ -195,9 +193,8 @@ def _of_turns(review: RequestReview) -> Repair:
         noted = [picture for _, gap in request.history.gaps for picture in gap.notes.pictures]
         return _together(latest([*noted, *pictures(review, everywhere)]))
     turns = set(_faulty_turns(request, faulty, everywhere))
-    if (
-        turns and review.changed
-    ):  # turns were joined or parted, so only the whole history shows which is which
+    if turns and review.changed:
+        # Turns were joined or parted, so only the whole history shows which is which.
         return _together([_compare(review, turns, None)])
     return Repair(_Marks(None, faulty).draw(_messages(request, turns), sent=True) if turns else [])
 
@@ -208,8 +205,8 @@ def outline(review: RequestReview) -> Repair | None:
     repair = _of_turns(review)
     if forwarded.tools is not request.tools:
         denied = {each.tool for each in review.findings if each.action == "fix"}
-        removed = [name for name in request.tools.by_name if name not in forwarded.tools.by_name]
-        repair.tools_removed = [safe_name(name, _MAX_LABEL) for name in removed if name in denied][
-            :_MAX_BLOCKS
+        gone = [
+            name for name in request.tools.by_name if name in denied and name not in forwarded.tools.by_name
         ]
+        repair.tools_removed = [safe_name(name, _MAX_LABEL) for name in gone[:_MAX_BLOCKS]]
     return repair if repair.before or repair.tools_removed else None

@@ -6,10 +6,12 @@ What is left is the same for each time that a fault happens, so refusals of no k
 from __future__ import annotations
 
 import re
+from itertools import groupby
 
 GAP = "…"
 _LONGEST_READ = 1000
 _LONGEST_WORDING = 200
+_PROSE_WORDS = 3
 
 # fmt: off
 _FIELDS = frozenset({
@@ -23,7 +25,7 @@ _FIELDS = frozenset({
     "service_tier", "base64", "url", "anthropic-beta", "anthropic-version", "anthropic_version", "x-api-key",
     "api", "json", "mcp", "pdf", "http", "https",
 })
-# Words that errors are made of. They stay even where the request has them too.
+# Words that errors are made of.
 _COMMON = frozenset({
     "a", "accepted", "after", "all", "allowed", "an", "and", "any", "are", "array", "as", "at", "available",
     "be", "been", "before", "between", "block", "blocks", "both", "but", "by", "can", "cannot", "contain",
@@ -34,7 +36,11 @@ _COMMON = frozenset({
     "on", "one", "only", "or", "parameter", "permitted", "please", "request", "required", "requires", "same",
     "set", "should", "string", "support", "supported", "than", "that", "the", "this", "to", "tokens", "too",
     "tool", "unexpected", "unknown", "unsupported", "use", "used", "valid", "value", "was", "were", "when",
-    "with", "without", "yet", "you", "your",
+    "with", "without", "yet", "you", "your", "again", "already", "also", "another", "appear", "because",
+    "beta", "combined", "currently", "definition", "duplicate", "either", "end", "every", "feature", "follow",
+    "header", "here", "immediately", "include", "inside", "instead", "its", "longer", "mode", "new", "now",
+    "other", "over", "per", "provided", "remove", "result", "results", "size", "specified", "together", "try",
+    "turn", "under", "unique", "version", "which", "while", "will", "within",
 })
 # fmt: on
 # Below these, the keys are the application's own.
@@ -65,8 +71,25 @@ def _unquoted(text: str) -> str:
     return _SPAN.sub(GAP, _QUOTED_WORD.sub(lambda word: word[2] if word[2] in _FIELDS else GAP, text))
 
 
-def wording(message: str, request: bytes = b"") -> str:
-    """An error can repeat content without quoting it, so an uncommon word that `request` has goes too."""
+def _is_known(word: str) -> bool:
+    return word.lower() in _COMMON or word.lower() in _FIELDS
+
+
+def _is_rare(token: str) -> bool:
+    word = token.rstrip(".,;:!?")
+    return bool(_PLAIN.fullmatch(word.lower())) and word != "N" and not _is_known(word)
+
+
+def _without_prose(text: str) -> str:
+    """An error can repeat content without quoting it. That shows as a run of words that errors seldom use."""
+    words: list[str] = []
+    for rare, group in groupby(text.split(), _is_rare):
+        run = list(group)
+        words += [GAP] if rare and len(run) >= _PROSE_WORDS else run
+    return " ".join(words)
+
+
+def wording(message: str) -> str:
     text = " ".join(message[:_LONGEST_READ].split())
     place = _PLACE.match(text)
     is_label = place and place[1].lower() not in _FIELDS and "." not in place[1]
@@ -75,7 +98,7 @@ def wording(message: str, request: bytes = b"") -> str:
 
     def kept(found: re.Match[str]) -> str:
         word = found[0]
-        if word.lower() in _COMMON or word.lower() in _FIELDS:
+        if _is_known(word):
             return word
         if re.fullmatch(r"[\d.]+", word):
             return "N"
@@ -83,6 +106,6 @@ def wording(message: str, request: bytes = b"") -> str:
             return _place(word)
         opens_sentence = not found.start() or text.endswith(". ", 0, found.start())
         is_plain = _PLAIN.fullmatch(word[0].lower() + word[1:] if opens_sentence else word)
-        return word if is_plain and word.encode() not in request else GAP
+        return word if is_plain else GAP
 
-    return (opening + _GAPS.sub(GAP, _WORD.sub(kept, text)))[:_LONGEST_WORDING]
+    return (opening + _GAPS.sub(GAP, _without_prose(_WORD.sub(kept, text))))[:_LONGEST_WORDING]

@@ -18,7 +18,8 @@ _TYPES = {
 
 
 def new_id(prefix: str) -> str:
-    return f"{prefix}_{secrets.token_hex(6)}"
+    """As long as the API's own."""
+    return f"{prefix}_{secrets.token_hex(12)}"
 
 
 class Coded(str):

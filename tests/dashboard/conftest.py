@@ -1,0 +1,3 @@
+from tests.audit.conftest import scratch, sqlite
+
+__all__ = ["scratch", "sqlite"]
