@@ -11,7 +11,7 @@ BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 TOOLS := $(CURDIR)/.tools
 export PATH := $(PATH):$(TOOLS)/deploy/bin
 
-.PHONY: run demo test lint bench fuzz image image-check package-check clients tools generate lock
+.PHONY: run demo test lint bench live fuzz image image-check package-check clients tools generate lock
 
 run: .venv/run.stamp
 	@$(BIN)/toolmend serve $(ARGS)
@@ -32,6 +32,10 @@ lint: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/python -m tests.bench $(ARGS)
+
+# Sends each rule's example to the real API, with ANTHROPIC_API_KEY. It says what that costs first.
+live: .venv/dev.stamp
+	@$(BIN)/python -m tests.live $(ARGS)
 
 # atheris has no wheel for every platform, so it is not among the pinned dependencies.
 fuzz: .venv/dev.stamp

@@ -99,7 +99,7 @@ CONTROLS = (
         name="drop-block",
         summary="The API was told to drop thinking that no longer fits.",
         why="`thinking_mismatch: drop_block` is set, so a changed history costs its thinking and not a 400.",
-        cure="Remove `thinking_mismatch` from the policy once the roll-out is over.",
+        cure="If it was set for a roll-out, remove `thinking_mismatch` from the policy once that is over.",
     ),
     Control(
         name="unknown-key",

@@ -46,9 +46,10 @@ SPECIFIC_KINDS = (
     ErrorKind(
         name="prefill",
         summary="The history ends on an assistant message that the model cannot continue.",
-        why="Models from 4.6 on take no prefill, and older ones take none that ends in white space.",
-        cure="End the history with a user message.",
-        api_errors=("does not support assistant message prefill", "cannot end with trailing whitespace"),
+        why="Models from 4.6 on take no prefill. A loop that goes round again with no results to add "
+        "sends one by accident.",
+        cure="End the history with a user message. For a fixed shape of reply, use `output_config.format`.",
+        api_errors=("does not support assistant message prefill",),
     ),
     ErrorKind(
         name="missing-container",

@@ -17,6 +17,8 @@ def problems(request: Request) -> Iterator[str]:
                 yield f"{name}: Extra inputs are not permitted"
     else:
         yield from _max_tokens(request)
+    if "disable_parallel_tool_use" in body:
+        yield "disable_parallel_tool_use: Extra inputs are not permitted"
     if request.version >= NEW_VERSION:
         for name in ("temperature", "top_p", "top_k"):
             if name in body:

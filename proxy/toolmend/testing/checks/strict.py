@@ -1,11 +1,14 @@
-"""What strict tools and an output format may add up to."""
+"""What strict tools and an output format may hold, and add up to."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolmend.testing.request import Request
+from toolmend.testing.request import Json, Request
+
+_LOOKAROUND = re.compile(r"(?<!\\)\(\?<?[=!]")
 
 
 def problems(request: Request) -> Iterator[str]:
@@ -16,12 +19,21 @@ def problems(request: Request) -> Iterator[str]:
         case {"format": {"schema": schema}}:
             schemas.append(schema)
     parameters = list(_parameters(schemas))
+    for schema in (*schemas, *(schema for schema, _ in parameters)):
+        yield from _unsupported(schema) if isinstance(schema, dict) else ()
     optional = sum(not is_required for _, is_required in parameters)
     if optional > 24:
         yield f"Schemas contains too many optional parameters ({optional}). The limit is 24."
     unions = sum(_is_union(schema) for schema, _ in parameters)
     if unions > 16:
         yield f"Schemas contains too many parameters with union types ({unions}). The limit is 16."
+
+
+def _unsupported(schema: Json) -> Iterator[str]:
+    if schema.get("type") == "object" and schema.get("additionalProperties") is not False:
+        yield "For 'object' type, 'additionalProperties' must be explicitly set to false"
+    if _LOOKAROUND.search(str(schema.get("pattern"))):
+        yield "Unsupported regex feature in pattern field: lookaround"
 
 
 def _is_union(schema: Any) -> bool:
