@@ -13,6 +13,7 @@ from toolmend.settings import MEGABYTE
 from toolmend.wire import aws_frames
 from toolmend.wire.errors import Refusal
 from toolmend.wire.framing import AWS, SSE, Framing, framing_of
+from toolmend.wire.reply import DELTA
 from toolmend.wire.sse import MAX_EVENT_BYTES, EventTooLarge
 
 # A ping keeps its place in a held call for this long, so that a quick call leaves the stream as it was.
@@ -36,8 +37,8 @@ class Events(Delivery):
         # Otherwise only whole frames go out, so that an error can always follow them.
         self._as_it_comes = framing is SSE and (self.gate is None or self.gate.seldom_holds)
         self._head_start = HeadStart()
-        self._feed_frame = self._gate.feed if self._gate else self._only_read
-        self._plain = framing is SSE and self.kept is None
+        # Whether a delta can go straight out, without passing the gate.
+        self._can_skim = self._skimming = framing is SSE and self.kept is None and not policy.judges_calls
         self._unsent: list[bytes] = []
         self._unnoticed_error = False
 
@@ -48,8 +49,9 @@ class Events(Delivery):
     def feed(self, chunk: bytes) -> bytes:
         try:
             frames = self._framer.feed(chunk)
-            if self._plain and frames and frames[0] is chunk and not self._head_start.sent:
-                return self._feed_frame(chunk, chunk)  # the usual case: one whole event
+            if self._skimming and frames and frames[0] is chunk and chunk.startswith(DELTA):
+                self.reply.read_delta(chunk)  # the usual case: one whole delta
+                return chunk
             gated = self._pass(frames)
         except EventTooLarge:
             raise UpstreamCut(
@@ -58,17 +60,16 @@ class Events(Delivery):
         except aws_frames.BadFrame:
             raise UpstreamCut("The upstream sent a damaged frame.") from None
         rest = self._framer.rest
-        return gated + self._head_start.more_of(rest) if rest and self._will_pass(rest) else gated
+        if rest and self._will_pass(rest):
+            gated += self._head_start.more_of(rest)
+        self._skimming = self._can_skim and not (self._head_start.sent or self.holding)
+        return gated
 
     def _will_pass(self, unfinished: bytearray) -> bool:
         if self.gate is None:
             return self._as_it_comes
         at_work = self.holding or self.gate.judge.denied or unfinished.startswith(_MAY_NAME_A_TOOL)
         return self._as_it_comes and not at_work
-
-    def _only_read(self, frame: bytes, as_sse: bytes | None = None) -> bytes:
-        self.reply.read_event(as_sse or frame)
-        return frame
 
     def _pass(self, frames: list[bytes]) -> bytes:
         for frame in frames:
@@ -78,7 +79,9 @@ class Events(Delivery):
             if self._framing is AWS and event.startswith(b"event: error"):
                 # To AWS's clients an error inside a chunk is mere data.
                 self._unnoticed_error = not aws_frames.is_exception(frame)
-            self._unsent.append(self._feed_frame(frame, event))
+            if self._gate is None:
+                self.reply.read_event(event)
+            self._unsent.append(self._gate.feed(frame, event) if self._gate else frame)
         return self._head_start.rest_of(self._take_unsent())
 
     def _take_unsent(self) -> bytes:

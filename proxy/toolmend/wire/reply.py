@@ -5,6 +5,7 @@ This is the only assembler of streams. The record, the gate and the audit store 
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import msgspec
@@ -23,14 +24,18 @@ from toolmend.wire.reply_events import (
 from toolmend.wire.splice import encode
 from toolmend.wire.sse import MAX_EVENT_BYTES, Framer, read_frame
 
+DELTA = b"event: content_block_delta\n"
 CALLS = frozenset({"tool_use", *SERVER_CALLS})
 OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
 # After one of these, the reply's last block may be unfinished though it reads as whole.
 CUT_SHORT = (*OUT_OF_ROOM, "refusal", "schema_enforcement_failed", "server_timeout")
 
 TEXT_START_BYTES = 256  # by which the next request shows which reply it continues
-_DELTA = b"event: content_block_delta\n"
-_OPENS_MARKUP = ord("<")
+# The tag that opens a call in the model's own markup, or as much of it as has come.
+_OPENS_TAG = ord("<")
+_CALL_TAG_IN_FRAME = re.compile(rb'<[\w:]{0,24}(?:invoke|")')
+_CALL_TAG_IN_TEXT = re.compile(rb"<[\w:]{0,24}(?:invoke|\Z)")
+_LONGEST_CALL_TAG = 32
 # The fields of a block that deltas add to, beside those that every `Reply` reads.
 _PROSE = ("thinking", "content", "encrypted_content")
 
@@ -66,7 +71,7 @@ class Call(msgspec.Struct, eq=False):
 class Part:
     """One block of a reply's content, as far as it has come."""
 
-    __slots__ = ("call", "index", "opening", "streamed", "type")
+    __slots__ = ("call", "has_call_tag", "index", "opening", "streamed", "type")
 
     def __init__(self, index: int, block: ReplyBlock) -> None:
         self.index, self.type = index, block.type
@@ -75,10 +80,11 @@ class Part:
         first = block.text if block.type == "text" else block.signature or block.data
         self.opening = self.call.input if self.call else str(first or "").encode()
         self.streamed = bytearray()
+        self.has_call_tag = False
 
     @property
     def value(self) -> bytes:
-        """Of a streamed text, only its start and all from its first `<` on, unless the reply is kept."""
+        """Of a streamed text, only its start is sure to be here, and all from a call's tag on."""
         if self.call:
             return bytes(self.streamed) or self.opening
         return self.opening + self.streamed
@@ -129,17 +135,18 @@ class Reply:
 
     def read_event(self, frame: bytes) -> Event | None:
         """None for a delta that was only counted."""
-        if frame.startswith(_DELTA):
-            self.deltas += 1
-            self.delta_bytes += len(frame)
-            if self._followed:
-                if b'{"type":"thinking_delta"' in frame:
-                    return None
-            elif _OPENS_MARKUP not in frame:
+        return self.read_delta(frame) if frame.startswith(DELTA) else self._take(event_in(frame))
+
+    def read_delta(self, frame: bytes) -> Event | None:
+        """The same, for a frame that starts with `DELTA`. Most need no decoding."""
+        self.deltas += 1
+        self.delta_bytes += len(frame)
+        if self._followed:
+            if frame.find(b'{"type":"thinking_delta"') >= 0:
                 return None
-        event = event_in(frame)
-        self._take(event)
-        return event
+        elif not (_OPENS_TAG in frame and _CALL_TAG_IN_FRAME.search(frame)):
+            return None
+        return self._take(event_in(frame))
 
     def start(self, message: ReplyMessage) -> None:
         self.id, self.model, self.stop_reason = message.id, message.model, message.stop_reason
@@ -150,7 +157,7 @@ class Reply:
         unfinished = (block for block in message.incomplete_content or () if block.type in CALLS)
         self.left_out = [Call.of(len(message.content), block) for block in unfinished]
 
-    def _take(self, event: Event) -> None:
+    def _take(self, event: Event) -> Event:
         kind = event.type
         if kind == "content_block_delta":
             if (delta := event.delta) and (part := self._open.get(event.index)):
@@ -168,6 +175,7 @@ class Reply:
         elif kind in ("message_stop", "error"):
             self.ended = True
             self._fail(event.error if kind == "error" else None)
+        return event
 
     def _fail(self, error: object) -> None:
         if isinstance(error, dict):
@@ -192,16 +200,15 @@ class Reply:
     def _add(self, part: Part, piece: object) -> None:
         if not isinstance(piece, str) or len(part.streamed) > MAX_EVENT_BYTES:
             return
+        unread = max(0, len(part.streamed) - _LONGEST_CALL_TAG)
         part.streamed += piece.encode()
-        if part.type == "text":
-            # Of a text we need only its start, whether it is blank, and any markup.
-            if "<" in piece:
+        if part.type == "text" and not part.has_call_tag:
+            # Of a text we need only whether it is blank, and any call that is written out in it.
+            tag = _CALL_TAG_IN_TEXT.search(part.streamed, unread)
+            part.has_call_tag = bool(tag and tag[0].endswith(b"invoke"))
+            if tag:
                 self._followed.add(part.index)
-            elif (
-                len(part.streamed) >= TEXT_START_BYTES
-                and piece.strip()
-                and _OPENS_MARKUP not in part.streamed
-            ):
+            elif piece.strip():
                 self._followed.discard(part.index)
 
     def _close_block(self, index: int, *, voided: bool) -> None:
@@ -229,8 +236,8 @@ class _KeptReply(Reply):
         self._prose: dict[tuple[Part, str], list[str]] = {}
 
     def read_event(self, frame: bytes) -> Event:
-        event, known = event_in(frame), len(self.parts)
-        self._take(event)
+        known = len(self.parts)
+        event = self._take(event_in(frame))
         part = self._open.get(event.index)
         match event.type, decode(OBJECT, read_frame(frame)[1]):
             case "message_start", {"message": dict(message)} if event.message:
