@@ -7,7 +7,7 @@ import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from time import monotonic
+from time import monotonic, thread_time
 from typing import TypeVar
 
 from toolmend.wire.pace import PACER, Stopped
@@ -32,10 +32,11 @@ def _paced(review: Callable[[], T], pacer: Callable[[int], None]) -> T:
 
 
 def _while_quick() -> Callable[[int], None]:
-    deadline = monotonic() + _QUICK_SECONDS
+    deadline, cpu_deadline = monotonic() + _QUICK_SECONDS, thread_time() + _QUICK_SECONDS
 
     def pacer(size: int) -> None:
-        if size > _QUICK_BYTES or monotonic() > deadline:
+        # A busy machine is no reason to start again, but the CPU's clock is dear to read.
+        if size > _QUICK_BYTES or (monotonic() > deadline and thread_time() > cpu_deadline):
             raise Stopped
 
     return pacer
