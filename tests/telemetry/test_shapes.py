@@ -9,6 +9,7 @@ import pytest
 from tests.properties.test_promises import DEFAULT, OPTED_IN, TOKEN, blocks_of
 from tests.support.audit import call, record, request, result
 from tests.support.histories import Conversation
+from tests.support.histories.damage import FAULTS
 from toolmend import review
 
 TEXT = {"type": "text", "text": "Here they are."}
@@ -39,9 +40,12 @@ def changes(messages):
 
 def test_every_mark_is_true_of_the_bodies():
     seen = Counter()
+    # The picture keeps the application's own names.
+    drawn_faults = [fault for fault in FAULTS if not fault.__module__.endswith(".aliases")]
     for seed in range(400):
         chance = random.Random(seed)
-        sent, rules = Conversation(chance).damage(chance.randint(1, 4)).request, (DEFAULT, OPTED_IN)[seed % 2]
+        sent = Conversation(chance).damage(chance.randint(1, 4), drawn_faults).request
+        rules = (DEFAULT, OPTED_IN)[seed % 2]
         picture = record(sent, rules=rules).repair
         if not (picture and picture.after):
             continue
@@ -57,7 +61,8 @@ def test_every_mark_is_true_of_the_bodies():
                     assert other[text(block)], (seed, shape)
         gone = {identity(*each) for each in before if each[0].change == "removed"}
         come = {identity(*each) for each in after if each[0].change == "added"}
-        assert gone & come <= {("text", "")}, seed  # blank text and our notes have no token
+        # Blank text, a bare number as a result, and our notes have no token.
+        assert all(kind in ("text", "tool_result") and not tokens for kind, _, *tokens in gone & come), seed
     assert min(seen[change] for change in ("", "added", "removed", "moved", "edited")) > 30
 
 

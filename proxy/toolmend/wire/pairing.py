@@ -24,11 +24,32 @@ def best_first(results: list[Block]) -> list[Block]:
     )
 
 
-def _is_abandoned(current: Round) -> bool:
+def _by_toolset(calls: list[Block], results: list[Block]) -> list[Block]:
+    """The results for calls that share an id: in their order, unless their toolsets contradict it."""
+    wanted, given = ([str(block.toolset_name or "") for block in blocks] for blocks in (calls, results))
+    if sorted(wanted) != sorted(given) or not any(
+        a and b and a != b for a, b in zip(wanted, given, strict=True)
+    ):
+        return results
+    queues: dict[str, list[Block]] = defaultdict(list)
+    for toolset, result in zip(reversed(given), reversed(results), strict=True):
+        queues[toolset].append(result)
+    return [queues[toolset].pop() for toolset in wanted]
+
+
+def _has_prompt(current: Round) -> bool:
+    """Whether the answer to this turn ends it, as anything but results does."""
     prompts = [message for message in current.user_turn if message.side == "user"]
-    if current.calls or not prompts:
+    if current.results_only or not prompts:
         return False
     sent = [block for message in prompts for block in message.blocks]
+    if current.calls:
+        return any(
+            block.standing in (Standing.ORPHAN, Standing.SERVER)
+            if block.type == "tool_result"
+            else not block.blank
+            for block in sent
+        )
     # Whether a running tool may report during a pause is unknown.
     return not sent or any(block.standing is not Standing.LATER for block in sent)
 
@@ -56,7 +77,8 @@ class Pairing:
         self._earlier: dict[str, Block] = {}
         self._running: dict[str, Block | None] = {}
         self._server_ids: set[str] = set()
-        self._waiting: set[str] = set()
+        self._waiting: dict[str, Block] = {}  # the open server calls of the turn in progress
+        self._fresh_start = 0  # the last round with a fallback or a compaction, which may void what is open
         self._open_on_server: dict[str, Block] = {}
         self._last_thought = {block.round: (block.message, block.index) for block in history.thinking}
         unusual = {block.round for block in (*history.server_calls, *history.others)}
@@ -100,6 +122,7 @@ class Pairing:
             answers = results.pop(key, [])
             if len(group) > 1:
                 self.sharing_id.append((group, len(answers)))
+                answers = _by_toolset(group, answers)
                 for call, result in zip(group, answers, strict=False):
                     self._answer(call, [result])
                 self._answer(group[-1], answers[len(group) :])
@@ -116,10 +139,19 @@ class Pairing:
             if key and key in self._earlier:
                 self.reused.append(group[0])
             self._earlier[key] = group[0]
-        if current.pending and _is_abandoned(current):
-            self.abandoned += current.pending
-            for call in current.pending:
-                del self._open_on_server[id_text(call.id)]
+        if self._waiting and _has_prompt(current):
+            self._end_server_calls(current)
+
+    def open_before(self, current: Round) -> list[Block]:
+        """The server calls of earlier turns that still wait for their result."""
+        return [call for call in self._waiting.values() if self._fresh_start < call.round < current.number]
+
+    def _end_server_calls(self, current: Round) -> None:
+        self.abandoned += current.pending
+        current.passed_over = self.open_before(current)
+        for call in (*current.pending, *current.passed_over):
+            self._open_on_server.pop(id_text(call.id), None)
+        self._waiting.clear()
 
     def _read_server_calls(self, current: Round) -> set[Block]:
         """Note the server calls that are pending. Return the calls that a fallback has voided."""
@@ -128,6 +160,8 @@ class Pairing:
         live: list[Block] = []
         own: set[str] = set()
         for block in current.assistant_blocks:
+            if block.type in ("fallback", "compaction"):
+                self._fresh_start = current.number
             if block.type == "fallback":
                 voided.update(live)
                 live.clear()
@@ -142,7 +176,7 @@ class Pairing:
             elif block.tool_use_id is not None:
                 key = id_text(block.tool_use_id)
                 pending.pop(key, None)
-                self._waiting.discard(key)
+                self._waiting.pop(key, None)
                 stored = self._continues_thread and key not in self._server_ids
                 if call := self._open_on_server.pop(key, None):
                     self.server_results[call] = block
@@ -151,8 +185,6 @@ class Pairing:
         current.pending = list(pending.values())
         current.inherits_pending = bool(self._waiting and current.calls)
         self._waiting.update(pending)
-        if not current.calls:
-            self._waiting.clear()
         return voided
 
     def _group_results(self, current: Round, calls: dict[str, list[Block]]) -> dict[str, list[Block]]:

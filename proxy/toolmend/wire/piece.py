@@ -73,6 +73,10 @@ class Piece:
             other.set_marker(None)
 
     @property
+    def blank(self) -> bool:
+        return self.text is not None and not self.text.strip()
+
+    @property
     def changed(self) -> bool:
         return self.replaced or bool(self.edits)
 
@@ -90,7 +94,7 @@ def without(pieces: Sequence[Piece], dropped: set[Piece]) -> list[Piece]:
             homeless.append(piece)
         else:
             kept.append(piece)
-            if piece.type not in NEVER_MARKED and (piece.text is None or piece.text.strip()):
+            if piece.type not in NEVER_MARKED and not piece.blank:
                 carrier = piece
         while carrier and homeless:
             carrier.take_marker(homeless.pop())

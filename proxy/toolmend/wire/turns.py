@@ -24,6 +24,8 @@ class Round(msgspec.Struct, eq=False, gc=False):
     results: list[Block] = []
     # Server calls of this turn that have no result in it.
     pending: list[Block] | tuple[()] = ()
+    # Server calls of earlier turns whose result was due in this one, and which a new prompt has ended.
+    passed_over: list[Block] | tuple[()] = ()
     # A server call from an earlier turn may still be waiting.
     inherits_pending: bool = False
     programmatic: bool = False  # running code made one of the calls

@@ -12,6 +12,7 @@ TOOLS = [
         for name in ("look", "act")
     ),
     {"type": "web_search_20250305", "name": "web_search"},
+    {"type": "advisor_20260301", "name": "advisor", "model": "claude-opus-5-6"},
     {"type": "wait_20261101", "name": "wait"},
     {"type": "computer_toolset_20260801"},
 ]
@@ -25,6 +26,7 @@ class Conversation:
         self._numbers = itertools.count(1)
         self.model = random.choice(MODELS)
         self.tools = copy.deepcopy(TOOLS)
+        self.fields = {"max_tokens": 64}
         self.messages = [self.prompt()]
         self._running, self._waiting = [], None
         for _ in range(random.randint(1, 4)):
@@ -32,7 +34,7 @@ class Conversation:
 
     @property
     def request(self):
-        return {"model": self.model, "max_tokens": 64, "tools": self.tools, "messages": self.messages}
+        return {"model": self.model, **self.fields, "tools": self.tools, "messages": self.messages}
 
     def number(self):
         return next(self._numbers)

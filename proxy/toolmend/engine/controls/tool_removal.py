@@ -220,7 +220,7 @@ class _Removal:
     def _pending_calls(self) -> None:
         history = self._request.history
         lost = callable_names(self._removed.values()) - callable_names(self._kept) if self._removed else set()
-        for call in history.rounds[-1].pending:
+        for call in (*self._request.pairing.open_before(history.rounds[-1]), *history.rounds[-1].pending):
             name = str(call.name)
             on_server = call.server_name and not self._names.permits(*tool_names(name, str(call.server_name)))
             if on_server or (call.type == "server_tool_use" and name in lost):

@@ -74,6 +74,8 @@ def _close_server_calls(drafts: list[Draft], current: Round, plan: Plan) -> None
         for call in reversed(current.pending)
         if plan.fixes(call, abandoned_server_call.RULE)
     ]
+    if current.passed_over and plan.fixes(current.assistant_turn[0], abandoned_server_call.RULE):
+        closers += [server_results.closer(call, plan) for call in reversed(current.passed_over)]
     if not closers:
         return
     pieces = next(draft for draft in reversed(drafts) if draft.side).pieces

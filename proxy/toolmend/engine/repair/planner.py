@@ -82,7 +82,7 @@ def _message_edits(plan: Plan) -> dict[Path, Edit]:
             _replace(replacements, current.user_turn, user, plan.request)
             continue
         assistant = rebuild_assistant_turn(current, plan, answered=bool(user))
-        if plan.fixes_in(number, empty_assistant.RULE):
+        if empty_assistant.RULE in plan.fixing:
             before = rounds[number - 1]
             after_system = ends_in_system.get(
                 before.number, any(m.side == "system" for m in before.user_turn)
@@ -113,9 +113,11 @@ def _replace(
 
 def _without_empty(assistant: list[Draft], plan: Plan, *, may_join: bool) -> list[Draft]:
     """Removing a whole turn joins the user turns around it, and not every turn can be continued."""
-    empty = {draft for draft in assistant if draft.source and plan.fixes(draft.source, empty_assistant.RULE)}
+    empty = {draft for draft in assistant if draft.side and all(piece.blank for piece in draft.pieces)}
     kept = [draft for draft in assistant if draft not in empty]
-    if may_join or any(draft.side for draft in kept):
+    said = [piece for draft in kept for piece in draft.pieces]
+    bares_thinking = bool(said) and said[-1].type == "thinking"
+    if not bares_thinking and (may_join or any(draft.side for draft in kept)):
         return kept
     plan.declined.update(draft.source.path for draft in empty if draft.source)
     return assistant

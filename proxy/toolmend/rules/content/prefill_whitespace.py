@@ -8,6 +8,8 @@ from toolmend.wire.blocks import STRING_CONTENT, THINKING, Block
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path, encode
 
+_IN_A_PREFILL = {"text", "fallback", "mcp_tool_listing", *THINKING}
+
 
 def _untrimmed(request: Request) -> list[Block]:
     """The prefill's last block, if it ends in white space. A paused or resumed turn is no prefill."""
@@ -15,7 +17,7 @@ def _untrimmed(request: Request) -> list[Block]:
     if last.user_turn or request.may_end_on_call:
         return []
     blocks = last.assistant_blocks
-    if not all(block.type == "text" or block.type in THINKING for block in blocks):
+    if not all(block.type in _IN_A_PREFILL for block in blocks):
         return []
     return [
         block

@@ -87,3 +87,20 @@ def break_an_id(history):
 
 def break_a_server_id(history):
     history.rename(history.one("server_tool_use")["id"], f"search.{history.number()}")
+
+
+def break_by_storing_calls_as_the_users(history):
+    for message in history.messages:
+        blocks = message["content"]
+        if isinstance(blocks, list) and {block["type"] for block in blocks} == {"tool_use"}:
+            message["role"] = "user"
+
+
+def break_by_sharing_an_id(history):
+    blocks, position = history.pick("tool_use")
+    for other in [block for block in blocks if block["type"] == "tool_use"]:
+        history.rename(other["id"], blocks[position]["id"])
+
+
+def break_by_reusing_an_id(history):
+    history.rename(history.one("tool_use")["id"], history.one("tool_use")["id"])
