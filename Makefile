@@ -11,7 +11,7 @@ BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
 TOOLS := $(CURDIR)/.tools
 export PATH := $(PATH):$(TOOLS)/deploy/bin
 
-.PHONY: run demo test lint bench live fuzz image image-check package-check clients tools generate lock
+.PHONY: run demo test lint bench live fuzz image image-check package-check clients tools generate prices lock
 
 run: .venv/run.stamp
 	@$(BIN)/toolmend serve $(ARGS)
@@ -70,6 +70,10 @@ generate: .venv/dev.stamp
 	$(BIN)/python -c 'from toolmend.policy.json_schema import json_schema; print(json_schema(), end="")' \
 		> policies/policy.schema.json
 	UPDATE_GOLDEN=1 $(BIN)/pytest -q tests/engine/test_golden.py
+
+# The built-in price list. Run it after upgrading genai-prices.
+prices: .venv/dev.stamp
+	$(BIN)/python -m tests.support.price_list
 
 # Needs uv. Run it after changing a dependency in pyproject.toml.
 lock:

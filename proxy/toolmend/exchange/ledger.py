@@ -5,17 +5,18 @@ They are apart from the audit store's records, which can be pruned, erased or no
 
 from __future__ import annotations
 
+import asyncio
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, TypeVar
-
-import anyio.to_thread
 
 from toolmend.audit.location import locate
 from toolmend.policy.allowances import Account
@@ -24,6 +25,7 @@ from toolmend.settings import Settings
 T = TypeVar("T")
 
 _BUSY_SECONDS = 5
+_CLOSE_SECONDS = 1
 _SWEEP_SECONDS = 3600
 _CREATE = (
     "CREATE TABLE IF NOT EXISTS toolmend_spend "
@@ -46,7 +48,8 @@ class Ledger:
             self.path = location.path and location.path.with_name(f"{location.path.name}.spend")
             self._postgres = location.postgres
         self._connection: Any = None
-        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._jobs: SimpleQueue[Any] = SimpleQueue()
         self._swept = 0.0
 
     def check(self) -> None:
@@ -55,6 +58,9 @@ class Ledger:
             self._open_sqlite().close()
 
     async def read(self, accounts: Collection[Account]) -> dict[Account, int]:
+        if self._connection:
+            with suppress(Exception):  # it may have been dropped while it was idle
+                return await self._run(partial(self._read, accounts))
         return await self._run(partial(self._read, accounts))
 
     async def add(self, amounts: Mapping[Account, int]) -> dict[Account, int]:
@@ -64,25 +70,30 @@ class Ledger:
         return await self._run(partial(self._raise_to, account, amount))
 
     async def close(self) -> None:
-        if self._lock.acquire(blocking=False):  # or else a query hangs, and ends with the process
-            self._disconnect()
-            self._lock.release()
+        thread, self._thread = self._thread, None
+        if thread:
+            self._jobs.put(None)
+            await asyncio.to_thread(thread.join, _CLOSE_SECONDS)
 
     async def _run(self, work: Callable[[], T]) -> T:
-        def locked() -> T:
-            if not self._lock.acquire(timeout=_BUSY_SECONDS):
-                raise TimeoutError
-            try:
-                self._connection = self._connection or self._connect()
-                return work()
-            except Exception:
-                self._disconnect()
-                raise
-            finally:
-                self._lock.release()
+        if self._thread is None:
+            # An executor's thread would keep the process alive for as long as a database hangs.
+            self._thread = threading.Thread(target=self._serve, name="ledger", daemon=True)
+            self._thread.start()
+        done: Future[T] = Future()
+        self._jobs.put((work, done))
+        return await asyncio.wrap_future(done)
 
-        # Unlike asyncio's, these threads do not keep the process alive while a database hangs.
-        return await anyio.to_thread.run_sync(locked, abandon_on_cancel=True)
+    def _serve(self) -> None:
+        for work, done in iter(self._jobs.get, None):
+            if done.set_running_or_notify_cancel():
+                try:
+                    self._connection = self._connection or self._connect()
+                    done.set_result(work())
+                except Exception as error:
+                    self._disconnect()
+                    done.set_exception(error)
+        self._disconnect()
 
     def _connect(self) -> Any:
         if not self._postgres:

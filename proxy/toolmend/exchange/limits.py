@@ -102,9 +102,8 @@ class Limiter:
             except Exception as error:
                 LIMITER_ERRORS.inc()
                 if time.monotonic() >= self._paused_until:
-                    get_log().error(
-                        "redis_unavailable", error=type(error).__name__
-                    )  # its text can hold the URL
+                    # Its text can hold the URL.
+                    get_log().error("redis_unavailable", error=type(error).__name__)
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
         return await self._own_windows.take_request(key, math.ceil(most / self._settings.workers))
 

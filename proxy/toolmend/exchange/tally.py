@@ -89,6 +89,7 @@ class Tally:
                 self._away = False
             except Exception as error:
                 self._failed(error)
+                self._wanted |= wanted  # so that it is known again as soon as the store is back
                 self._answered.set()  # nobody waits through the pause
                 self._answered = asyncio.Event()
             answered.set()
@@ -108,9 +109,8 @@ class Tally:
     def _failed(self, error: Exception) -> None:
         LIMITER_ERRORS.inc()
         if not self._away:
-            get_log().error(
-                f"{self._name}_unavailable", error=type(error).__name__
-            )  # its text can hold a URL
+            # Its text can hold a URL with a password.
+            get_log().error(f"{self._name}_unavailable", error=type(error).__name__)
         self._away = True
 
     async def close(self) -> None:
