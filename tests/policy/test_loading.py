@@ -156,7 +156,7 @@ def test_a_policy_imports_only_the_libraries_that_it_uses(tmp_path):
     script = """
 import json, sys, toolmend
 toolmend.create_app(upstream="http://127.0.0.1:1", audit=sys.argv[1], policy=toolmend.Policy())
-print(json.dumps([name for name in ("cel_expr_python", "limits", "redis") if name in sys.modules]))
+print(json.dumps(sorted({"cel_expr_python", "tree_sitter", "limits", "redis"} & set(sys.modules))))
 """
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "a.db"], capture_output=True, check=True)
     assert json.loads(done.stdout) == []

@@ -10,6 +10,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
+from toolmend.extras import can_import
 from toolmend.instructions import phrases
 from toolmend.instructions.json_strings import Found, Span, search_output
 
@@ -171,4 +172,4 @@ def _search(text: str) -> list[Span]:
 
 def find_instructions(text: str) -> list[Found]:
     """In order, and never overlapping. Cutting them out of JSON leaves JSON of the same shape."""
-    return search_output(text, _search, WINDOW)
+    return search_output(text, _search, WINDOW) if can_import("re2") else []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
 
 from toolmend.policy.names import Patterns
@@ -87,6 +88,8 @@ class Condition:
         self._expression = compile_condition(rule.when)
         self.reads = _variables_in(rule.when)
         self.reads_called = "called" in self.reads
+        if not set(self.reads).isdisjoint(EFFECTS):
+            import_module("toolmend.policy.effects")  # now, and not while a reply waits
 
     def holds(self, variables: Mapping[str, Any]) -> bool:
         """Raises `ConditionFailed`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from toolmend.extras import missing_package
 from toolmend.policy.actions import STRICTNESS, action_for
 from toolmend.policy.conditions import compile_condition
 from toolmend.policy.document import unknown
@@ -26,6 +27,7 @@ _NAME_RULE = "a name is up to 64 letters, digits, spaces, `.`, `_` or `-`"
 
 def validate(file: PolicyFile) -> None:
     """Raises `Invalid`."""
+    _parts_are_installed(file)
     _controls(file, ())
     validate_identity(file)
     for name in file.teams:
@@ -42,6 +44,23 @@ def _team_settings(file: PolicyFile) -> dict[Path, TeamSettings]:
         ("team_defaults",): file.team_defaults,
         **{("teams", name): team for name, team in file.teams.items()},
     }
+
+
+def _parts_are_installed(file: PolicyFile) -> None:
+    needs: list[tuple[Path, str]] = [(("audit", "content"), "re2")] if file.audit.content != "none" else []
+    layers: dict[Path, PolicyFile | TeamSettings] = {(): file, **_team_settings(file)}
+    for path, layer in layers.items():
+        if layer.tools and layer.tools.deny_calls:
+            needs.append(((*path, "tools", "deny_calls"), "cel_expr_python"))
+        if layer.secrets not in (None, "off"):
+            needs.append(((*path, "secrets"), "re2"))
+        if layer.secret_patterns:
+            needs.append(((*path, "secret_patterns"), "re2"))
+        if any(source.detect for source in layer.instructions or ()):
+            needs.append(((*path, "instructions"), "re2"))
+    for path, module in needs:
+        if problem := missing_package(module):
+            raise Invalid(path, problem)
 
 
 def _patterns_are_used(file: PolicyFile) -> None:

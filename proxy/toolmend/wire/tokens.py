@@ -58,11 +58,21 @@ def _any_hint() -> re.Pattern[str]:
     return re.compile("|".join(token.hint for token in TOKENS.values()))
 
 
+def _placeholder_for(found: re.Match[str]) -> str:
+    assert found.lastindex
+    return placeholder_text(_KINDS[found.lastindex - 1])
+
+
+def without_tokens(text: str) -> str:
+    """For short texts: the time is not linear, as the policy's scanner's is."""
+    return _any_token().sub(_placeholder_for, text)
+
+
 def _redacted_head(text: str, length: int) -> str:
     kept, position = "", 0
     while position < min(length, len(text)):
         found = _any_token().match(text, position, position + _LONGEST)
-        kept += placeholder_text(_KINDS[found.lastindex - 1]) if found and found.lastindex else text[position]
+        kept += _placeholder_for(found) if found else text[position]
         position = found.end() if found else position + 1
     return kept[:length]
 
