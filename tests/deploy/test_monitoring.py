@@ -25,7 +25,11 @@ PANEL_QUERIES = [
     for panel in json.loads((MONITORING / "dashboard.json").read_text())["panels"]
     for target in panel["targets"]
 ]
-POLICY = "version: 1\ntools: {deny_calls: [{tools: [wipe], when: 'true'}]}"
+POLICY = """version: 1
+tools: {deny_calls: [{tools: [wipe], when: 'true'}]}
+prices: {"claude-opus-*": {input: 5, output: 25}}
+limits: {dollars_per_month: 500}
+"""
 
 # For each alert: series that raise it, the same series when all is well, and the labels that it then has.
 RISING, FLAT = "0+60x40", "0+0x40"
@@ -97,6 +101,12 @@ def proxy():
             body = {"model": "claude-opus-5-6", "max_tokens": 9, "tools": tools, "messages": messages}
             body |= {"system": "Cache me. " * 500, "cache_control": {"type": "ephemeral"}}
             proxy.http.post("/v1/messages", json=body, headers={"anthropic-version": "2023-06-01"})
+        unpriced = {
+            "model": "claude-sonnet-5-6",
+            "max_tokens": 9,
+            "messages": [{"role": "user", "content": "Hi"}],
+        }
+        proxy.http.post("/v1/messages", json=unpriced, headers={"anthropic-version": "2023-06-01"})
         yield proxy
 
 

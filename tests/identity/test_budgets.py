@@ -40,7 +40,7 @@ def test_a_budget_runs_out_and_shows_in_the_metrics(gateway):
         assert (gauges("day"), gauges("month")) == ([1.5, 1, 0.5], [10, 1, 9])
         assert proxy.statuses("bo", "shared", "stranger") == [200, 429, 200]
         assert gauges("day") == [1.5, 2, 0]
-        assert "The limit of $1.5 a day is reached" in proxy.post("ana").text
+        assert "The limit of $1.50 a day is reached" in proxy.post("ana").text
         counted = proxy.send("/v1/messages/count_tokens", headers={"x-api-key": "ana"}, json=request())
         assert counted.status_code == 200
     assert [each["cost_usd"] for each in proxy.records] == [1, 1, None, 1, None, None]

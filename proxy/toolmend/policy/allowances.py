@@ -6,6 +6,7 @@ from __future__ import annotations
 import calendar
 import hashlib
 import math
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
@@ -38,6 +39,11 @@ class Account(NamedTuple):
     expires: int  # Unix time
 
 
+def _money(dollars: float) -> str:
+    """As in $50, $12.50 and $0.0005."""
+    return "$" + re.sub(r"\.0+$|(?<=\.\d\d)(\d*?)0+$", r"\1", f"{dollars:,.9f}")
+
+
 class Limit(NamedTuple):
     unit: Unit
     period: Period
@@ -54,7 +60,7 @@ class Limit(NamedTuple):
         return (total / DOLLAR if self.unit == "dollars" else total) >= self.most
 
     def __str__(self) -> str:
-        most = f"${self.most:,.15g}" if self.unit == "dollars" else f"{self.most:,} {self.unit}"
+        most = _money(self.most) if self.unit == "dollars" else f"{self.most:,} {self.unit}"
         return f"{most} a {self.period}{' for each user' if self.personal else ''}"
 
 
