@@ -15,10 +15,12 @@ from click.testing import CliRunner
 
 from tests.support.audit import Scratch, call, policy, record, request
 from tests.support.proxy import RunningProxy, eventually
+from tests.support.services import pgbouncer
 from tests.support.upstream import events, message
 from toolmend import create_app
 from toolmend.audit import schema, writer
 from toolmend.audit.location import StoreError, locate
+from toolmend.audit.store import Store
 from toolmend.cli import main
 from toolmend.settings import SetupError
 from toolmend.telemetry.registry import REGISTRY
@@ -78,7 +80,9 @@ def test_the_migrations_give_the_schema(scratch):
 def test_workers_share_a_new_store_and_lose_nothing_on_shutdown(scratch, upstream):
     with RunningProxy(upstream.url, "--audit", scratch.audit, "--workers", 2) as proxy:
         with load(proxy) as answered:
-            eventually(lambda: stored(scratch) and len(scratch.sql("SELECT 1 FROM writers")) == 2, 60)
+            eventually(
+                lambda: stored(scratch) and len(scratch.sql("SELECT DISTINCT writer FROM exchanges")) == 2, 60
+            )
         assert proxy.stop() == 0
     assert stored(scratch) == set(answered)
     assert scratch.run("audit", "verify").exit_code == 0
@@ -272,3 +276,49 @@ def test_readers_neither_create_a_store_nor_read_a_newer_one(sqlite, tmp_path):
     sqlite.store.migrate()
     sqlite.sql("UPDATE toolmend_version SET version_num = '9999'")
     assert "newer toolmend" in sqlite.run("report").output
+
+
+@pytest.mark.parametrize("away", [False, True])
+def test_a_large_body_is_kept_and_holds_nobody_up_unless_the_store_is_away(sqlite, monkeypatch, away):
+    monkeypatch.setattr(writer, "MAX_BACKLOG_BYTES", 30_000)
+    monkeypatch.setattr(writer, "MAX_CONTENT_BYTES", 30_000)
+    if away:
+        monkeypatch.setattr(writer, "_STALLED_SECONDS", -1)
+    audit = writer.AuditWriter(locate(sqlite.audit))
+    audit.tried.wait()
+    audit.write(record(request("x" * 60_000), rules=policy("audit: {content: bodies}")))
+    assert audit.healthy is not away
+    audit.close()
+    assert ["content" in each for each in sqlite.export()] == [not away]
+
+
+def test_a_frozen_database_is_given_up_on(postgres):
+    store = Store(locate(postgres.new_database()), patience=0.3)
+    with pytest.raises(StoreError, match="no answer"), store.reading() as connection:
+        backend = psutil.Process(connection.exec_driver_sql("SELECT pg_backend_pid()").scalar())
+        backend.suspend()
+        try:
+            connection.exec_driver_sql("SELECT 1")
+        finally:
+            backend.resume()
+    store.migrate()
+    store.close()
+
+
+def test_writers_share_pgbouncers_one_session(postgres):
+    with pgbouncer(postgres.new_database()) as url:
+        replicas = [Scratch(url), Scratch(url)]
+        writers = [each.writer() for each in replicas]
+        for _ in range(8):  # psycopg would prepare a statement at its sixth use
+            for each in writers:
+                each.append([record(user="ana")])
+        assert replicas[0].run("audit", "erase", "--user", "ana", "--yes").exit_code == 0
+        assert "Intact: 16" in replicas[0].run("audit", "verify").output
+        for each in replicas:
+            each.store.close()
+
+
+@pytest.mark.parametrize("age", ["90", "0d", "", "2026-01-01"])
+def test_a_retention_that_is_no_age_is_refused(tmp_path, age):
+    flags = ["--upstream", "http://127.0.0.1:9", "--audit", str(tmp_path / "a.db"), "--retain", age]
+    assert "--retain takes an age" in CliRunner().invoke(main, ["serve", *flags]).output

@@ -12,8 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
-from itertools import islice
+from contextlib import ExitStack, closing
+from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
@@ -24,37 +25,62 @@ from tests.support.services import Postgres
 from toolmend.audit.append import Appender
 from toolmend.audit.chain import ChainKey
 from toolmend.audit.location import check_writable, locate
+from toolmend.audit.search import Filters, newest
 from toolmend.audit.store import Store
-from toolmend.engine.body import review_body
-from toolmend.policy.snapshot import Policy
-from toolmend.telemetry.describe import describe_request
+from toolmend.policy.loading import parse_policy
 from toolmend.telemetry.fingerprint import Fingerprint, Prefix
-from toolmend.telemetry.record import Record, RecordedFinding, ToolCall, ToolResult
+from toolmend.telemetry.offers import offers_of
+from toolmend.telemetry.record import Held, Record, RecordedFinding, ToolCall, ToolResult
+from toolmend.wire.tools import read_tools
 
-APPS, TOOLS, TOOLS_PER_APP, TURNS, BATCH, RUNS = 20, 100, 15, 10, 250, 5
+APPS, USERS, TOOLS, TOOLS_PER_APP, TURNS, BATCH, RUNS = 20, 200, 100, 15, 10, 250, 5
+BULK = 10_000
 RULES = ("result-not-first", "missing-result", "results-split", "orphan-result", "empty-text")
-PAGES = (
-    "/",
-    "/?since=7d",
-    "/?since=24h&app=app-3",
-    "/diagnoses",
-    "/tools",
-    "/findings",
-    "/exchanges?tool=unused",
-)
+MODELS = ("claude-opus-5-5", "claude-sonnet-5-5", "claude-haiku-5-5")
+USER = "user-3@corp.example"
+POLICY = b"version: 1\nteam_defaults: {limits: {dollars_per_month: 9000, per_user: {dollars_per_day: 20}}}"
+COMMANDS = ("report", "report --since 7d", f"report --user {USER}", "audit calls --tool tool_7")
+PAGES = f"""
+    / /?since=7d /?since=24h&app=app-3 /?user={USER} /?since=7d&user={USER} /problems /tools /tool?name=tool_7
+    /inventory /findings /spend /spend?since=7d /policy /errors /exchanges /exchanges?tool=unused
+    /exchanges?tool=TOOL_* /exchanges?user={USER} /exchanges?app=unused /exchanges?only=clean&team=unused
+    /calls /calls?tool=tool_7 /calls?user={USER} /calls?only=denied /calls?only=tool-error /calls?grep=unused
+""".split()
+
+
+def tools_of(app):
+    return [f"tool_{(app * 5 + number) % TOOLS}" for number in range(TOOLS_PER_APP)]
+
+
+@cache
+def offers(app):
+    tools = json.dumps([{"name": name, "description": f"Runs {name}."} for name in tools_of(app)])
+    return [offers_of(read_tools(tools.encode()))]
+
+
+def findings(chance, calls):
+    found = []
+    if chance.random() < 0.1:
+        found.append(
+            RecordedFinding(chance.choice(RULES), "fix", "messages.2.content.0", "A made-up problem.")
+        )
+    if calls and chance.random() < 0.005:
+        calls[0].denied = True
+        found.append(RecordedFinding("denied-call", "reject", "reply.content.0", "No.", tool=calls[0].name))
+    return found
 
 
 def conversation(chance):
-    app, name = chance.randrange(APPS), chance.randbytes(8).hex()
+    user, name, model = chance.randrange(USERS), chance.randbytes(8).hex(), chance.choice(MODELS)
+    app = user % APPS
+    opening = Record("", 0, "POST", "/v1/messages", "messages", f"app-{app}", f"team-{app % 5}", status=200)
+    opening = replace(opening, user=f"user-{user}@corp.example", model=model, conversation=f"c_{name}")
     calls, messages, system, cached = [], b"", "a", 0
     for turn in range(TURNS):
         results = [ToolResult(c.id, c.name, chance.random() < 0.05, chance.randrange(9000)) for c in calls]
         calls = [
-            ToolCall(
-                f"toolu_{chance.randbytes(12).hex()}",
-                f"tool_{(app * 5 + chance.randrange(TOOLS_PER_APP)) % TOOLS}",
-            )
-            for _ in range(chance.choice((1, 1, 2, 3)) * (turn < TURNS - 1))
+            ToolCall(f"toolu_{chance.randbytes(12).hex()}", chance.choice(tools_of(app)), index=index)
+            for index in range(chance.choice((1, 1, 2, 3)) if turn < TURNS - 1 else 0)
         ]
         messages += chance.randbytes(4)
         if chance.random() < 0.03:
@@ -66,24 +92,27 @@ def conversation(chance):
             cache_seconds=300,
             trail=[[chance.randbytes(4).hex()] for _ in range(min(turn, 8))],
             calls=[chance.randbytes(4).hex() for _ in calls],
+            offers=offers(app),
         )
+        if chance.random() < 0.01:
+            failed = {"status": 529, "outcome": "upstream_error", "fingerprint": replace(marks, link="")}
+            yield replace(opening, turn=turn, tool_results=results, **failed)
         prompt = 5000 + 800 * turn
         usage = {"input_tokens": 5, "output_tokens": 200, "cache_read_input_tokens": cached}
-        found = [RecordedFinding(chance.choice(RULES), "fix", "messages.2.content.0", "A made-up problem.")]
-        record = Record("", 0, "POST", "/v1/messages", "messages", f"app-{app}", f"team-{app % 5}", "0" * 16)
+        arguments = [b'{"path":"/src/%d.py"}' % chance.randrange(10_000) for _ in calls]
         yield replace(
-            record,
-            model="claude-opus-5-6",
-            status=200,
+            opening,
             stop_reason="tool_use",
             duration_ms=900.0,
-            conversation=f"c_{name}",
             turn=turn,
             usage=usage | {"cache_creation_input_tokens": prompt - cached},
-            findings=found * (chance.random() < 0.1),
+            cost_usd=(prompt - cached) * 6e-6 + 0.005,
+            miss_price=5e-6,
+            findings=findings(chance, calls),
             tool_calls=calls,
             tool_results=results,
             fingerprint=marks,
+            held=Held(bytes, arguments=arguments) if calls else None,
         )
         cached = prompt
 
@@ -99,6 +128,7 @@ def exchanges(count, days):
             record = next(running[slot])
         record.started = end - days * 86400 * (1 - number / count)
         record.request_id = f"tm_{int(record.started * 1000):011x}{number:014x}"
+        record.upstream_request_id = record.request_id.replace("tm_", "req_")
         yield record
 
 
@@ -107,36 +137,19 @@ def fill(audit, count, days):
     check_writable(location)
     store = Store(location)
     store.migrate()
-    writers, records, cpu = [Appender(store, ChainKey()) for _ in range(4)], exchanges(count, days), 0
-    for number in range(0, count, BATCH):
-        batch = list(islice(records, BATCH))
+    writers, records = cycle([Appender(store, ChainKey()) for _ in range(4)]), exchanges(count, days)
+    next(writers).add_policy(parse_policy(POLICY), time.time() - days * 86400)
+    # Large batches fill it sooner. The last records go in as a busy proxy's do, and are timed.
+    timed, cpu = min(count, BULK), 0
+    bulk = islice(records, count - timed)
+    while batch := list(islice(bulk, BULK)):
+        next(writers).append(batch)
+    while batch := list(islice(records, BATCH)):
         began = time.process_time()
-        writers[number // BATCH % len(writers)].append(batch)
+        next(writers).append(batch)
         cpu += time.process_time() - began
     store.close()
-    print(f"writer: {cpu / count * 1000:.3f} ms of CPU a record, in batches of {BATCH}", flush=True)
-
-
-def fingerprint_cost():
-    messages = [{"role": "user", "content": "Begin."}]
-    for n in range(100):
-        call = {"type": "tool_use", "id": f"toolu_{n:024}", "name": "read", "input": {"path": f"/src/{n}.py"}}
-        result = {"type": "tool_result", "tool_use_id": call["id"], "content": "x = 1\n" * 520}
-        said = [{"type": "text", "text": "Reading the next file."}, call]
-        messages += [{"role": "assistant", "content": said}, {"role": "user", "content": [result]}]
-    body, policy, verdicts, times = (
-        json.dumps({"model": "m", "messages": messages}).encode(),
-        Policy(),
-        [],
-        [],
-    )
-    review_body(body, policy, "messages", verdicts.append)
-    for _ in range(500):
-        began = time.perf_counter()
-        describe_request(Record("", 0, "POST", "/v1/messages", "messages"), verdicts[0], policy)
-        times.append(time.perf_counter() - began)
-    median = statistics.median(times) * 1000
-    print(f"fingerprint of {len(body) // 1000} KB, {len(messages)} messages: {median:.2f} ms")
+    print(f"writer: {cpu / timed * 1000:.3f} ms of CPU a record, in batches of {BATCH}", flush=True)
 
 
 def show(label, action, cpu_time, runs=RUNS):
@@ -147,7 +160,13 @@ def show(label, action, cpu_time, runs=RUNS):
         walls.append(time.perf_counter() - began)
     cpu = (cpu_time() - before) / runs
     median = statistics.median(walls)
-    print(f"{label:<32} median {median:.2f} s, slowest {max(walls):.2f} s, CPU {cpu:.2f} s", flush=True)
+    print(f"{label:<48} median {median:.2f} s, slowest {max(walls):.2f} s, CPU {cpu:.2f} s", flush=True)
+
+
+def pages_of_one_exchange(audit):
+    with closing(Store(locate(audit))) as store, store.reading() as connection:
+        [record] = newest(connection, Filters(until=time.time() - 86400, only="clean"), 1)
+    return [f"/exchange?id={record.upstream_request_id}", f"/conversation?id={record.conversation}"]
 
 
 def measure(audit, verify, scratch):
@@ -162,11 +181,11 @@ def measure(audit, verify, scratch):
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     run("report")
-    show("report", lambda: run("report"), children)
-    show("report --since 7d", lambda: run("report", "--since", "7d"), children)
+    for command in COMMANDS:
+        show(command, lambda command=command: run(*command.split()), children)
     with RunningProxy("http://127.0.0.1:9", "--audit", audit) as proxy:
         process = psutil.Process(proxy.process.pid)
-        for page in PAGES:
+        for page in [*PAGES, *pages_of_one_exchange(audit)]:
             show(
                 f"GET {page}",
                 lambda page=page: proxy.http.get(proxy.admin_url + page).raise_for_status(),
@@ -184,7 +203,6 @@ def main(arguments=None):
     parser.add_argument("--keep", type=Path, help="a SQLite file to fill, or to reuse if it exists")
     parser.add_argument("--verify", action="store_true", help="also time `audit verify`")
     options = parser.parse_args(arguments)
-    fingerprint_cost()
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         path = options.keep or scratch / "audit.db"

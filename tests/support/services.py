@@ -7,6 +7,9 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -77,6 +80,27 @@ class Postgres:
     def remove(self):
         self.stop()
         shutil.rmtree(self._folder)
+
+
+@contextmanager
+def pgbouncer(database):
+    """The URL of a pool, in transaction mode, of one session with that database."""
+    command, port, server = program("pgbouncer"), free_port(), urlsplit(database)
+    with tempfile.TemporaryDirectory(prefix="toolmend-pgbouncer-") as folder:
+        os.chmod(folder, 0o755)
+        settings = Path(folder, "pgbouncer.ini")
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user=toolmend\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([command, "-q", settings], user=user) as process:
+            try:
+                eventually(lambda: accepts(port))
+                yield f"postgresql://toolmend@127.0.0.1:{port}{server.path}"
+            finally:
+                process.kill()
 
 
 @pytest.fixture

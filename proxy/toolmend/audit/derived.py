@@ -18,7 +18,7 @@ from toolmend.audit.rows import read_record
 from toolmend.audit.schema import exchanges, tags, totals, writers
 from toolmend.audit.store import Store, delete_many, insert_many
 from toolmend.audit.tags import tags_of
-from toolmend.audit.totals import COUNTERS, Counts, Key, as_stored, column_text
+from toolmend.audit.totals import COUNTERS, Counts, as_stored, column_text
 from toolmend.telemetry.record import Record
 
 _STEP = 1000
@@ -34,7 +34,7 @@ _BEHIND = writers.c.counted_seq < writers.c.head_seq
 class Derived:
     """The share of some records in both tables."""
 
-    totals: list[tuple[tuple[int, Key], Counts]]
+    totals: list[tuple[tuple[Any, ...], Counts]]
     tags: list[tuple[Any, ...]]
 
     @classmethod
@@ -59,7 +59,7 @@ class Derived:
 
     def add(self, connection: sa.Connection) -> None:
         insert_many(connection, tags, self.tags, "ON CONFLICT DO NOTHING")
-        rows = [(span, *key, *astuple(counts)) for (span, key), counts in self.totals]
+        rows = [key + astuple(counts) for key, counts in self.totals]
         insert_many(connection, totals, rows, _ADD)
 
     def remove(self, connection: sa.Connection, remains: Derived | None = None) -> None:
@@ -70,7 +70,7 @@ class Derived:
         for key, counts in self.totals:
             changes[key] = changes.get(key, Counts()) + -counts
         Derived(sorted(changes.items()), remains.tags).add(connection)
-        touched = [(span, *key) for (span, key), _ in self.totals]
+        touched = [key for key, _ in self.totals]
         delete_many(connection, totals, touched, totals.c["count"] == 0, totals.c.results == 0)
 
 

@@ -36,8 +36,16 @@ def to_row(record: Record) -> dict[str, Any]:
     }
 
 
+def parent_of(record: Record) -> str | None:
+    """Older records name no parent, but a subagent's conversation has its session's name in it."""
+    session, slash, _ = (record.conversation or "").partition("/")
+    return record.parent_conversation or (session if slash else None)
+
+
 def read_record(text: str) -> Record:
     try:
-        return _RECORD.decode(text)
+        record = _RECORD.decode(text)
     except (msgspec.DecodeError, TypeError):
         raise StoreError("A stored record is damaged; `toolmend audit verify` says which.") from None
+    record.parent_conversation = parent_of(record)
+    return record

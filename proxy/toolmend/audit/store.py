@@ -90,6 +90,8 @@ class Store:
         )
         database.text_factory = lambda data: data.decode(errors="replace")
         database.execute("PRAGMA secure_delete = FAST")
+        # A batch touches pages all over the indexes, and the next touches many of the same.
+        database.execute("PRAGMA wal_autocheckpoint = 8000")
         database.execute("PRAGMA journal_size_limit = 67108864")
         return database
 
@@ -164,7 +166,9 @@ class Store:
                 if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
                     return
                 time.sleep(_LOCK_SECONDS / _CHECKPOINT_TRIES)
-        raise StoreError(f"Another program keeps reading {self.location.name}, so its log cannot be emptied.")
+        raise StoreError(
+            f"A reader of {self.location.name} keeps its log from being emptied; run this again."
+        )
 
     def _revision(self) -> str | None:
         with self.reading() as connection:

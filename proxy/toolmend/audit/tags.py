@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from toolmend.audit.problems import REPEATED_INSTRUCTION, sightings
+from toolmend.audit.rows import parent_of
 from toolmend.audit.schema import tags
 from toolmend.audit.states import denials, error_results, traffic_states
 from toolmend.audit.totals import column_text, user_name
@@ -64,8 +65,8 @@ def _of_lineage(record: Record) -> Iterator[Tag]:
         yield "id", record.upstream_request_id
     if record.tool_results and (asked := answered(record)):
         yield "answers", asked
-    if record.parent_conversation and not (record.previous and record.turn):
-        yield "parent", record.parent_conversation
+    if (parent := parent_of(record)) and not (record.previous and record.turn):
+        yield "parent", parent
     if marks := record.fingerprint:
         yield from (("alias", alias) for alias in marks.aliases)
         if marks.instructions:

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from operator import add
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
-from toolmend.audit.problems import REPEATED_INSTRUCTION, sightings
-from toolmend.audit.states import counted_results, denials, first_results, traffic_states
+from toolmend.audit.problems import sightings
+from toolmend.audit.states import denials, first_results, traffic_states
 from toolmend.telemetry.record import Record
 
 HOUR = 3600
@@ -20,7 +20,8 @@ _MAX_BYTES = 512
 NANO = 10**9
 _MAX_NANO = 10**6 * NANO  # so that a mistyped price cannot overflow a sum at once
 
-Kind: TypeAlias = Literal["traffic", "tool", "finding", "diagnosis", "problem", "denial", "spend"]
+K = TypeVar("K")
+Kind: TypeAlias = Literal["traffic", "tool", "finding", "problem", "denial", "spend"]
 
 
 class Counts(msgspec.Struct, gc=False):
@@ -97,8 +98,8 @@ class Key(NamedTuple):
     bucket: int  # Unix time
     team: str
     app: str
-    name: str  # of the tool, rule, diagnosis, problem or denial; for spend, the model
-    detail: str  # a finding's action, a diagnosis's tool or a problem's subject; for spend, the user
+    name: str  # of the tool, rule, problem or denial; for spend, the model
+    detail: str  # a finding's action or a problem's subject; for spend, the user
 
 
 @lru_cache(4096)
@@ -150,10 +151,6 @@ def _of_tools(record: Record) -> Iterator[_Share]:
         if result.wait_ms is not None:
             counts.waits, counts.wait_ms = 1, result.wait_ms
         yield "tool", result.label, "", counts
-    for name, seen in (
-        record.fingerprint.instructions if record.fingerprint and counted_results(record) else ()
-    ):
-        yield "diagnosis", f"{REPEATED_INSTRUCTION}:{seen}", name, Counts(1)
 
 
 def _shares(record: Record) -> Iterator[_Share]:
@@ -164,44 +161,49 @@ def _shares(record: Record) -> Iterator[_Share]:
         yield "finding", rule, action, Counts(1)
     for denial in denials(record):
         yield "denial", denial.key, "", Counts(1)
-    for each in record.diagnoses:
-        yield "diagnosis", each.kind, each.tool, _loss(record, each.tokens)
     for seen in sightings(record):
-        yield "problem", seen.kind, seen.subject, _loss(record, seen.tokens)
+        yield (
+            "problem",
+            seen.kind,
+            seen.subject,
+            Counts(1, lost_tokens=seen.tokens, lost_cost=_lost_cost(record, seen.tokens)),
+        )
     yield from _of_tools(record)
 
 
-def _loss(record: Record, tokens: int) -> Counts:
-    return Counts(1, lost_tokens=tokens, lost_cost=_lost_cost(record, tokens))
-
-
-def _add(table: dict[Any, Counts], key: tuple[Any, ...], counts: Counts) -> None:
-    known = table.get(key)
-    table[key] = known + counts if known else counts
-
-
-def tally(records: Iterable[Record], into: dict[Key, Counts] | None = None) -> dict[Key, Counts]:
-    """By the hour."""
-    table = {} if into is None else into
-    for record in records:
-        place = (int(record.started) // HOUR * HOUR, record.team or "", column_text(record.app))
-        for kind, name, detail, counts in _shares(record):
-            counts.example = record.request_id
-            _add(table, Key(kind, *place, column_text(name), column_text(detail)), counts)
+def _added_up(parts: dict[K, list[Counts]]) -> dict[K, Counts]:
+    table = {}
+    for key, shares in parts.items():
+        if len(shares) == 1:
+            table[key] = shares[0]
+        else:
+            *numbers, examples = zip(*map(msgspec.structs.astuple, shares), strict=True)
+            sums: list[Any] = [*map(sum, numbers), max(examples)]
+            table[key] = Counts(*sums)
     return table
 
 
-def as_stored(records: Iterable[Record]) -> dict[tuple[int, Key], Counts]:
-    """The rows of `totals`, by span: everyone's by the hour and the day, and each person's by the day."""
+def tally(records: Iterable[Record]) -> dict[Key, Counts]:
+    """By the hour."""
+    parts = defaultdict(list)
+    for record in records:
+        hour, team, app = int(record.started) // HOUR * HOUR, record.team or "", column_text(record.app)
+        for kind, name, detail, counts in _shares(record):
+            counts.example = record.request_id
+            parts[kind, hour, team, app, column_text(name), column_text(detail)].append(counts)
+    return {Key._make(key): counts for key, counts in _added_up(parts).items()}
+
+
+def as_stored(records: Iterable[Record]) -> dict[tuple[Any, ...], Counts]:
+    """The rows of `totals`, by a span and a `Key`: everyone's by hour and day, and each person's by day."""
     by_user = defaultdict(list)
     for record in records:
         by_user[user_name(record.user)].append(record)
-    table: dict[tuple[int, Key], Counts] = {}
+    parts = defaultdict(list)
     for user, own in by_user.items():
-        for key, counts in tally(own).items():
-            _add(table, (HOUR, key), counts)
-            _add(table, (DAY, Key(kind_for(key.kind, user), key.bucket // DAY * DAY, *key[2:])), counts)
-    for (span, key), counts in list(table.items()):
-        if span == HOUR:
-            _add(table, (DAY, Key(key.kind, key.bucket // DAY * DAY, *key[2:])), counts)
-    return table
+        for (kind, hour, *rest), counts in tally(own).items():
+            day = hour // DAY * DAY
+            parts[HOUR, kind, hour, *rest].append(counts)
+            parts[DAY, kind, day, *rest].append(counts)
+            parts[DAY, kind_for(kind, user), day, *rest].append(counts)
+    return _added_up(parts)

@@ -17,7 +17,7 @@ from toolmend.audit.events import is_intact, read_seals
 from toolmend.audit.heads import table_of
 from toolmend.audit.schema import events, exchanges, tags, totals, writers
 from toolmend.audit.times import clock
-from toolmend.audit.totals import COUNTERS, HOUR, Key
+from toolmend.audit.totals import HOUR, Key
 
 _MAX_PROBLEMS = 100
 _BATCH = 1000
@@ -77,7 +77,7 @@ class _Verifier:
         self._saved = checkpoint.writers
         self._seals = read_seals(connection)
         self._batch: list[Any] = []
-        self._totals: dict[tuple[int, Key], tuple[int, ...]] = {}
+        self._totals: dict[tuple[Any, ...], tuple[int, ...]] = {}
         self._tags: Counter[Any] = Counter()  # for each hour, the sum of its tags' hashes
         self.found = Verification()
 
@@ -125,13 +125,12 @@ class _Verifier:
 
     def derived(self) -> Iterator[str]:
         self._add_up()
-        query = sa.select(totals.c.span, *totals.c[Key._fields], *totals.c[COUNTERS])
         wrong = []
-        for span, *values in self._connection.execute(query.execution_options(yield_per=_BATCH)):
-            key, numbers = Key(*values[: len(Key._fields)]), tuple(values[len(Key._fields) :])
-            if self._totals.pop((span, key), None) != numbers:
-                wrong.append(key)
-        for key in [*wrong, *(key for _, key in self._totals)]:
+        for row in self._connection.execute(sa.select(totals).execution_options(yield_per=_BATCH)):
+            place, numbers = row[: len(totals.primary_key)], row[len(totals.primary_key) : -1]
+            if self._totals.pop(place, None) != numbers:
+                wrong.append(place)
+        for key in (Key._make(place[1:]) for place in [*wrong, *self._totals]):
             total = f"{key.kind} {key.name}".strip()
             yield f"The total for {total} at {_when(_hour(key.bucket))} does not match the records."
         for row in self._connection.execute(sa.select(tags).execution_options(yield_per=_BATCH)):

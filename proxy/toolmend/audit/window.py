@@ -69,11 +69,8 @@ class Window:
         self.widened = (self.filters.since or 0, self.filters.until) != (filters.since or 0, filters.until)
         self._whole = first, last = _up(since, unit), _down(until, unit)
         ragged = [(since, first), (last, until)] if first <= last else [(since, until)]
-        self._ends: dict[Key, Counts] = {}
-        for start, end in ragged:
-            if start < end:
-                stored = in_order(connection, replace(self.filters, since=start, until=end))
-                tally((each.record for each in stored), self._ends)
+        ends = (replace(self.filters, since=start, until=end) for start, end in ragged if start < end)
+        self._ends = tally(stored.record for each in ends for stored in in_order(connection, each))
 
     def _too_many(self, since: float, until: float) -> bool:
         filters = replace(self.filters, since=since, until=until)

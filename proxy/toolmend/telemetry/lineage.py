@@ -78,8 +78,8 @@ def _aliases(record: Record, marks: Fingerprint, history: bytes, said: bytes | N
     by_history = _key(record, *scope, marks.opening, history)
     if said is None:
         return [by_history]
-    by_text = [_key(record, *scope, said)] if len(said) >= _TELLING_BYTES else []
-    return [_key(record, *scope, history[-2:], said), *by_text, by_history]
+    place = () if len(said) >= _TELLING_BYTES else (marks.opening, len(history))
+    return [_key(record, *scope, history[-2:], said), _key(record, *scope, *place, said), by_history]
 
 
 def _read_parent(record: Record, marks: Fingerprint, last: Round) -> None:

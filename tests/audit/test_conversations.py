@@ -1,0 +1,160 @@
+"""Each exchange goes to another writer, so all that they share is the store."""
+
+import copy
+
+import pytest
+
+from tests.support.audit import TUESDAY, Chat, call, record, request, result
+from tests.support.upstream import events, message
+from toolmend.audit import conversations
+from toolmend.telemetry.lineage import Recent
+
+FAILED = {"outcome": "upstream_error", "status": 529}
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def groups(scratch):
+    found = {}
+    for each in scratch.export():
+        found.setdefault(each["conversation"], []).append(each["request_id"])
+    return sorted(found.values())
+
+
+def ids(*lists):
+    return sorted([each.request_id for each in records] for records in lists)
+
+
+@pytest.mark.parametrize("calls", ["cccccc", "tttttt", "tcctct"])
+def test_trimming_does_not_split_a_conversation(scratch, calls):
+    chat, made = Chat(scratch), []
+    for turn, kind in enumerate(calls):
+        made.append(chat.send(call() if kind == "c" else text(f"Step {turn}.")))
+        del chat.body["messages"][: -5 if turn else 0]
+        chat.body["messages"][0] = {"role": "user", "content": f"Summary {turn}." if turn else "Hi."}
+    assert groups(scratch) == ids(made)
+
+
+@pytest.mark.parametrize("replies", [("Hello.", "Hello."), ("Hello.", "Good day.")])
+def test_runs_that_open_alike_stay_apart(scratch, replies):
+    chats = [Chat(scratch), Chat(scratch)]
+    chats[1].now += 0.5
+    made = [[chat.send(text(reply))] for chat, reply in zip(chats, replies, strict=True)]
+    for _ in range(3):
+        for number, chat in enumerate(chats):
+            made[number].append(chat.send(text(f"For run {number}.")))
+    found = groups(scratch)
+    assert [len(each) for each in found] == [4, 4]
+    # Which of two identical openings is whose cannot be told, and does not matter.
+    told = slice(1 if replies[0] == replies[1] else 0, None)
+    assert sorted(each[told] for each in found) == ids(*(each[told] for each in made))
+
+
+@pytest.mark.parametrize("reply", [call(), text("Hello.")], ids=["call", "text"])
+def test_a_retried_opening_is_part_of_its_conversation(scratch, reply):
+    chat = Chat(scratch)
+    attempts = [record(at=TUESDAY - n, **FAILED) for n in (3, 2)]
+    for attempt in attempts:
+        scratch.writer().append([attempt])
+    made = [chat.send(reply), chat.send()]
+    later = record(at=TUESDAY + 10)
+    scratch.writer().append([later])
+    assert groups(scratch) == ids(attempts + made, [later])
+
+
+def test_a_failure_long_ago_or_of_another_person_is_no_first_attempt(sqlite):
+    made = [record(at=TUESDAY - 3600, **FAILED), record(at=TUESDAY - 1, user="ana", **FAILED), record()]
+    sqlite.writer().append(made)
+    assert len(groups(sqlite)) == 3
+
+
+def test_a_retry_and_a_regenerated_turn_stay_in_their_conversation(sqlite):
+    chat = Chat(sqlite)
+    made = [chat.send(text("Hello."))]
+    for number, fields in enumerate((FAILED, {}, {})):
+        made.append(record(chat.body, at=chat.now + number, **fields))
+        sqlite.writer().append(made[-1:])
+    assert groups(sqlite) == ids(made)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda messages: messages[0].update(content="The question, without the documents."),
+        lambda messages: messages[1].update(content="A shorter answer."),
+        lambda messages: messages[1].update(
+            content=" " + "".join(each["text"] for each in messages[1]["content"])
+        ),
+    ],
+)
+def test_an_edit_to_the_last_turn_does_not_split_it(sqlite, edit):
+    chat = Chat(sqlite)
+    first = chat.send(
+        text("The river is the longest in the country, "), text("and it freezes over in most winters.")
+    )
+    edit(chat.body["messages"])
+    assert chat.send().previous == first.request_id
+
+
+def test_a_streamed_reply_is_known_by_the_same_text(sqlite):
+    words = "Olá! " * 90
+    first = record(reply=b"".join(events(message(text(words)))))
+    second = record(request("Hi.", words, "More."))
+    assert first.fingerprint.link == second.fingerprint.follows
+
+
+def test_requests_that_share_made_up_examples_are_not_one_conversation(sqlite):
+    made = [record(request("Good?", "yes", f"And {number}?")) for number in range(3)]
+    sqlite.writer().append(made)
+    assert len(groups(sqlite)) == 3
+
+
+def test_two_teams_with_one_session_id(scratch):
+    session = {"x-claude-code-session-id": "s1"}
+    chats = {team: Chat(scratch, headers=session) for team in ("red", "blue")}
+    made = {team: [] for team in chats}
+    for _ in range(2):
+        for team, chat in chats.items():
+            made[team].append(chat.send(call(), team=team))
+    assert groups(scratch) == ids(*made.values())
+    for team, records in made.items():
+        found = scratch.export("--conversation", "s1", "--team", team)
+        assert [each["request_id"] for each in found] == ids(records)[0]
+    helper = Chat(scratch, headers=session | {"x-claude-code-agent-id": "a"}).send(team="blue")
+    assert helper.parent_conversation == made["blue"][0].conversation
+
+
+def test_subagents_are_under_their_parent(scratch):
+    session = {"x-claude-code-session-id": "s1"}
+    main = Chat(scratch, headers=session)
+    first = main.send(call("Agent"))
+    child = Chat(scratch, "Look.", session | {"x-claude-code-agent-id": "a"})
+    began = child.send(call("Agent"))
+    nested = {"x-claude-code-agent-id": "b", "x-claude-code-parent-agent-id": "a"}
+    grandchild = Chat(scratch, "Look closer.", session | nested).send()
+    child.send()
+    second = main.send()
+    with scratch.store.reading() as connection:
+        assert ids(conversations.subagents(connection, first)) == ids([began])
+        assert ids(conversations.subagents(connection, began)) == ids([grandchild])
+        assert conversations.following(connection, first).request_id == second.request_id
+        assert conversations.following(connection, second) is None
+
+
+def test_the_log_names_a_conversation_as_the_store_does(sqlite):
+    asked, again = call(), call()
+    made = [
+        record(**FAILED),
+        record(reply=message(asked)),
+        record(request("Hi.", [asked], [result(asked)]), message(again)),
+        record(request("Trimmed.", [again], [result(again)])),
+        record(),
+    ]
+    logged, recent = copy.deepcopy(made), Recent()
+    for each in logged:
+        recent.name(each)
+    sqlite.writer().append(made)
+    assert [each.conversation for each in logged] == [each.conversation for each in made]
+    assert groups(sqlite) == ids(made[:4], made[4:])
