@@ -76,7 +76,7 @@ groups:
           summary: A team has spent 80% of its budget for the day or the month.
       - alert: ToolmendModelUnpriced
         expr: |
-          sum by (team, model) (increase(toolmend_unpriced_requests_total[1h])) > 0
+          sum by (team) (increase(toolmend_unpriced_requests_total[1h])) > 0
           and on (team) toolmend_budget_limit_dollars > 0
         labels: {severity: info}
         annotations:
