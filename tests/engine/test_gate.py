@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from tests.support.policies import CALL_RULES, FETCH, FETCHED, call, policy
+from tests.support.policies import CALL_RULES, FETCH, FETCHED, call, judge_reply, policy
 from tests.support.upstream import event, events, message
 from toolmend.engine.gate import stream as gate
-from toolmend.engine.gate.calls import judge_reply
 from toolmend.engine.gate.gate import Gate, UncheckableReply
 from toolmend.engine.gate.stream import StreamGate
 from toolmend.engine.gate.whole import gate_message

@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from tests.support.policies import call, policy, request
+from tests.support.policies import call, judge_reply, policy, request
 from tests.support.upstream import message
 from toolmend import review
-from toolmend.engine.gate.calls import judge_reply
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.warnings import warnings
 

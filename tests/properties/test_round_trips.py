@@ -2,12 +2,13 @@
 
 import json
 
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 import toolmend
 from tests.support.crossing import LIVE, WAYS, cross
 from tests.support.policies import call, policy, request, result, tool, turn
+from tests.support.remembering import Remembering
 from tests.support.upstream import message
 from toolmend.testing.validation import refusal
 from toolmend.wire.aliases import PROPERTY_KEYS, TOOL_NAMES, with_keys_renamed
@@ -140,3 +141,18 @@ def test_a_reply_is_the_same_in_every_way_that_it_can_arrive(tools, plan, cuts):
     crossed = {way: cross(sent, model(plan, []), way, cuts=cuts) for way in ways}
     assert all(each.message == crossed["plain"].message for each in crossed.values())
     assert json.loads(as_message(crossed["sse"].came)) == json.loads(crossed["plain"].came)
+
+
+@settings(max_examples=8, phases=[Phase.generate])
+@given(toolboxes, st.lists(plans, min_size=10, max_size=10))
+def test_remembering_earlier_turns_changes_nothing(tools, turns):
+    counting = {"tools": ["*"], "when": "input.risky || called.size() < 0"}
+    rules = policy(tools={"on_deny": "continue", "deny_calls": [counting]}, audit={"content": "bodies"})
+    own, remembering = request(tools=tools), Remembering(page_bytes=64, rounds=1)
+    for plan in turns:
+        got = cross(own, model(plan, []), policy=rules).message["content"]
+        answers = (result("No.", each["id"], is_error=True) for each in got[1:])
+        own["messages"] += [turn("assistant", *got), turn("user", *answers)]
+        body = json.dumps({"tools": tools, **own}).encode()
+        assert remembering.review(body, rules) == remembering.whole(body, rules)
+    assert remembering.left_out

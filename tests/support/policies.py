@@ -2,7 +2,9 @@
 
 import json
 
+from toolmend.engine.gate.calls import judge_calls
 from toolmend.policy.loading import parse_policy
+from toolmend.wire.reply import Reply
 
 # In pieces, so that secret scanners leave this repository alone.
 AWS_KEY = "AKIA" + "IOSFODNN7EXAMPLE"
@@ -34,6 +36,10 @@ def policy_text(**keys):
 
 def policy(**keys):
     return parse_policy(policy_text(**keys).encode())
+
+
+def judge_reply(body, rules):
+    return judge_calls(Reply.of(body).calls, rules)
 
 
 def tool(name, **fields):

@@ -57,6 +57,11 @@ def restore(request: Request) -> tuple[Request, list[Finding]]:
     return restored, findings
 
 
+def restored_body(body: bytes) -> bytes:
+    """For the audit store, whose redaction cannot see into a blocked call's string."""
+    return restore(Request(body))[0].body if BLOCKED_TOOL.encode() in body else body
+
+
 def _with_reason(result: Block, original: BlockedCall, request: Request) -> bytes:
     edits: dict[Path, Edit] = {("content",): encode(call_blocked(original.name, original.reason))}
     markers = [block.cache_control for block in result.inner or () if block.cache_control]

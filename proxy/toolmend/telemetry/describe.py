@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from toolmend.engine.findings import Finding
+from toolmend.engine.restoring import restored_body
 from toolmend.engine.review import RequestReview
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.api_errors import kind_of_error
@@ -103,13 +104,18 @@ def _tool_result(first: Block, request: Request) -> ToolResult:
     )
 
 
+def _body_to_store(review: RequestReview) -> bytes:
+    """Rounds that a review left out have not been through its restoring."""
+    return restored_body(review.sent_body) if review.whole else review.sent_body
+
+
 def request_facts(record: Record, review: RequestReview, policy: Policy) -> RequestFacts:
     """Called for each item of a batch, and off the event loop for a large body. It only reads `record`."""
     request = review.request
     facts = RequestFacts(
         _name(request.model) or None,
         _name(request.model_id) if request.model_id != request.model else None,
-        review.sent_body if policy.audit_content == "bodies" else None,
+        _body_to_store(review) if policy.audit_content == "bodies" else None,
         label_in_body(request.fields.metadata, policy),
     )
     if record.route != "messages":

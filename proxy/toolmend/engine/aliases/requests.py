@@ -42,9 +42,7 @@ def reading_back(policy: Policy, *, keys: bool) -> ReadingBack:
 
 
 def alias(request: Request, policy: Policy) -> Aliasing:
-    if not (
-        request.continues_thread or request.tools.derive(_has_refused_names) or any(tool_changes(request))
-    ):
+    if not (any(_fixes(policy, rule) for rule in RULES) and _may_need_aliases(request)):
         return Aliasing(request, request, Renaming(), [])
     tables = _Tables(policy)
     edits: dict[Path, Edit] = dict(tables.edits(request))
@@ -89,6 +87,10 @@ def as_done(findings: list[Finding], made: list[Rule], prefix: Path) -> list[Fin
 
 def _fixes(policy: Policy, rule: Rule) -> bool:
     return policy.actions.get(rule) == "fix"
+
+
+def _may_need_aliases(request: Request) -> bool:
+    return request.continues_thread or request.tools.derive(_has_refused_names) or any(tool_changes(request))
 
 
 def _keys(tool: Tool) -> list[str]:

@@ -13,7 +13,7 @@ from toolmend.policy.names import tool_names
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted, shortened
 from toolmend.wire.blocked_calls import BLOCKED_TOOL
-from toolmend.wire.reply import Call, Reply
+from toolmend.wire.reply import Call
 from toolmend.wire.request import Request
 
 
@@ -53,8 +53,7 @@ class CallJudge:
         self._called = list(called)
         self._history = tuple(self._called)
         self._runnable: set[int] = set()
-        self.blocking = policy.enforcing
-        self.enforcing = policy.enforcing and policy.judges_calls
+        self.enforcing = policy.enforcing and policy.judges_calls  # so what cannot be read must not pass
         self.findings: list[Finding] = []
         self.calls: list[Call] = []
         self.denied: list[Call] = []
@@ -151,8 +150,3 @@ def judge_calls(calls: Iterable[Call], policy: Policy, called: Sequence[str] = (
         judge.judge(msgspec.structs.replace(call, denied=False))
     judge.observe(judge.calls)
     return judge.findings
-
-
-def judge_reply(body: bytes, policy: Policy, called: Sequence[str] = ()) -> list[Finding]:
-    """The same for a stored reply, plain or streamed."""
-    return judge_calls(Reply.of(body).calls, policy, called)

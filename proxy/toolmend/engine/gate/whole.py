@@ -54,7 +54,7 @@ def gate_content(document: bytes, at: Path, message: ReplyMessage, reply: Reply,
     for index, call in zip(unfinished, reply.left_out, strict=True):
         path = (*at, "incomplete_content", index)
         gate.open(call)
-        if gate.judge.blocking and gate.judge.could_deny(call):
+        if gate.judge.enforcing and gate.judge.could_deny(call):
             edits[path] = None  # half a call cannot be judged
         else:
             edits |= references_renamed(document, path, gate)
