@@ -150,7 +150,7 @@ def _faulty(review: RequestReview) -> list[Finding]:
 
 def _compare(review: RequestReview, turns: set[int], near: set[int] | None) -> Picture:
     """`near` has the rounds that their blocks can have reached. None if the two sides number them apart."""
-    request, forwarded = review.request, review.forwarded
+    request, forwarded = review.request, review.unaliased
     if near is None:
         diff = BlockDiff(request.fields.messages, forwarded.fields.messages, aligned=False)
     else:
@@ -189,7 +189,7 @@ def _together(drawn: list[Picture]) -> Repair:
 def _of_turns(review: RequestReview) -> Repair:
     request, faulty = review.request, _faulty(review)
     everywhere = range(len(request.history.rounds))
-    if review.changed and len(review.forwarded.history.rounds) == len(everywhere):
+    if review.changed and len(review.unaliased.history.rounds) == len(everywhere):
         noted = [picture for _, gap in request.history.gaps for picture in gap.notes.pictures]
         return _together(latest([*noted, *pictures(review, everywhere)]))
     turns = set(_faulty_turns(request, faulty, everywhere))
@@ -201,7 +201,7 @@ def _of_turns(review: RequestReview) -> Repair:
 
 def outline(review: RequestReview) -> Repair | None:
     """The latest turns that were repaired or refused."""
-    request, forwarded = review.request, review.forwarded
+    request, forwarded = review.request, review.unaliased
     repair = _of_turns(review)
     if forwarded.tools is not request.tools:
         denied = {each.tool for each in review.findings if each.action == "fix"}
