@@ -131,7 +131,7 @@ def test_an_observed_rescue_is_reported_and_the_error_passes(capfd):
 
 def test_scaling_is_off_the_event_loop_and_its_crash_leaves_the_apis_error(capfd, monkeypatch):
     threads = []
-    monkeypatch.setattr(images, "size_of", lambda file: threads.append(threading.current_thread()) or 1 / 0)
+    monkeypatch.setattr(images, "header_of", lambda file: threads.append(threading.current_thread()) or 1 / 0)
     refusal = {
         "error": {"message": "messages.2.content.0.image: image dimensions exceed the size: 10 pixels"}
     }

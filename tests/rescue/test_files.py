@@ -1,7 +1,7 @@
 import base64
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops
 
 from tests.support.files import b64, document, holding, image, linked, noise, opened, pdf, picture, saved
 from tests.support.rescue import Api, showing, shown
@@ -99,8 +99,16 @@ def test_a_scaled_image_looks_the_same(file, label, colour):
     assert scaled.convert("RGBA").getpixel((5, 2)) == pytest.approx(colour, abs=4)
 
 
+def test_the_strips_leave_no_seams(monkeypatch):
+    monkeypatch.setattr(images, "_STRIP_PIXELS", 1000)
+    file = noise(91, 130)
+    scaled = opened(shown(Api(too_wide(77)).send(showing(image(file))).sent[1])[0])
+    at_once = opened(image(file)).resize((53, 77), Image.Resampling.LANCZOS)
+    assert ImageChops.difference(scaled, at_once).getextrema()[1] <= 1
+
+
 def test_an_image_past_the_cap_on_pixels_is_not_decoded(monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 30_000)
+    monkeypatch.setattr(images, "MAX_ONE_BYTE_PIXELS", 30_000)
     monkeypatch.setattr(images, "scaled_down", None)
     assert shown(Api().send(showing(WIDE)).sent[1]) == [note(notes.TOO_LARGE)]
 
@@ -198,3 +206,16 @@ def test_a_threads_continuation_is_never_rescued():
     error = {"message": "messages.0.content.0.image: image dimensions exceed max allowed size: 8000 pixels"}
     assert len(Api(error).send(sent).sent) == 1
     assert len(Api(error).send({**sent, "thread": {"type": "create"}}).sent) == 2
+
+
+def test_the_bytes_do_not_depend_on_what_is_remembered():
+    sent = showing(image(noise(300, 200)), image(picture(300, 200, "JPEG"), "image/jpeg"))
+    first = Api(too_wide(120)).send(sent).sent[-1]
+    images.scaled_down.cache_clear()
+    assert Api(too_wide(120)).send(sent).sent[-1] == first != sent
+
+
+def test_a_few_bytes_that_claim_billions_of_pixels_become_a_note():
+    gif = picture(kind="GIF")
+    bomb = image(gif[:6] + b"\xff" * 4 + gif[10:], "image/gif")
+    assert shown(Api(too_wide(8000)).send(showing(bomb, bomb)).sent[1]) == [note(notes.TOO_LARGE)] * 2

@@ -229,3 +229,11 @@ def test_another_providers_reasoning_goes(turn):
     sent = request(turn, user(result()))
     assert mended(sent)[1] == {"foreign-reasoning"}
     assert json.loads(toolmend.review(sent).body) == request(assistant(call()), user(result()))
+
+
+def test_an_empty_text_part_goes():
+    sent = request(
+        assistant({"type": "output_text", "text": ""}, call()),
+        user(result(), {"type": "input_text", "text": " "}),
+    )
+    assert json.loads(toolmend.review(sent).body) == request(assistant(call()), user(result()))

@@ -11,8 +11,8 @@ from toolmend.exchange.intake import InFlight
 from toolmend.exchange.rescuing import Rescuer, Retry
 from toolmend.wire.errors import Refusal
 
-# Each can hold a decoded image of hundreds of megabytes. With two, one slow rescue does not stop all others.
-_THREADS = ThreadPoolExecutor(2, "toolmend-rescue")
+# Threads of their own, so that slow rescues hold up nothing else.
+_THREADS = ThreadPoolExecutor(4, "toolmend-rescue")
 
 
 class KeptBody:

@@ -6,14 +6,14 @@ It does no I/O, so the proxy and the SDK middleware both run it as it is.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolmend.engine.controls import binding
 from toolmend.engine.findings import Finding, Review
 from toolmend.engine.rescue.complaint import Complaint, read_complaint
 from toolmend.engine.rescue.largest import Weight, name_largest
 from toolmend.engine.rescue.places import places_as_sent
-from toolmend.engine.rescue.rescue import MAX_RESENDS, Rescue
+from toolmend.engine.rescue.scope import MAX_RESENDS
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import Kind
 from toolmend.rules.catalogue import RULES
@@ -22,6 +22,9 @@ from toolmend.telemetry.log import crash_site
 from toolmend.telemetry.record import Record
 from toolmend.wire.platforms import Envelope, counted_body, with_counted_body
 from toolmend.wire.request import Request
+
+if TYPE_CHECKING:
+    from toolmend.engine.rescue.rescue import Rescue
 
 RESCUED_STATUS = 400
 
@@ -82,6 +85,8 @@ class Rescuer:
         return Retry(self._body, tuple(mended.findings), binding.BETA if mended.needs_beta else None)
 
     def _begin(self, checkpoint: Callable[[], None]) -> Rescue:
+        from toolmend.engine.rescue.rescue import Rescue  # with Pillow and pypdf
+
         request, sent, self._sent = self._read(self._body), self._sent, None
         places = places_as_sent(self._read(sent), request) if sent else {}
         return Rescue(request, places if self._repaired else None, self._policy, checkpoint)

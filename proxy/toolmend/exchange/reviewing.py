@@ -11,7 +11,7 @@ from toolmend.engine.findings import Finding, Review, refusal_for
 from toolmend.engine.gate.calls import called_in
 from toolmend.engine.memory.recall import Recall
 from toolmend.engine.rescue.largest import Weight, largest_results
-from toolmend.engine.rescue.rescue import could_be_rescued
+from toolmend.engine.rescue.scope import could_be_rescued
 from toolmend.engine.review import RequestReview
 from toolmend.exchange.access import other_format
 from toolmend.exchange.rescuing import Rescuer

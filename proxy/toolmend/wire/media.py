@@ -35,15 +35,11 @@ class Placed(NamedTuple):
     path: Path
 
 
-class _Content(msgspec.Struct):
-    content: list[Block]
-
-
 class _Source(msgspec.Struct):
     type: Any = None
+    content: str | list[Block] | None = None
 
 
-_CONTENT = msgspec.json.Decoder(_Content)
 _SOURCE = msgspec.json.Decoder(_Source)
 
 
@@ -55,13 +51,18 @@ def is_plainly_sound(block: Block) -> bool:
     return bool(data and label and _OPENINGS[data[1]] == (block.type, label[1]) and b'"base64"' in ends)
 
 
-def _content_of(document: Block) -> list[Block]:
-    if not document.source or is_plainly_sound(document):
-        return []
+def _source_of(document: Block) -> _Source:
+    if is_plainly_sound(document):
+        return _Source("base64")
     try:
-        return _CONTENT.decode(document.source).content
-    except msgspec.ValidationError:
-        return []
+        return _SOURCE.decode(document.source)
+    except msgspec.DecodeError:
+        return _Source()
+
+
+def _content_of(document: Block) -> list[Block]:
+    source = _source_of(document)
+    return source.content if source.type == "content" and isinstance(source.content, list) else []
 
 
 def attachments(history: History) -> Iterator[Placed]:
@@ -76,12 +77,9 @@ def attachments(history: History) -> Iterator[Placed]:
 
 
 def _is_file(block: Block) -> bool:
-    if block.type != "document" or is_plainly_sound(block):
-        return block.type in MEDIA
-    try:
-        return _SOURCE.decode(block.source).type not in ("text", "content")
-    except msgspec.DecodeError:
-        return False
+    if block.type == "document":
+        return _source_of(block).type not in ("text", "content")
+    return block.type == "image"
 
 
 def files_in(history: History) -> Iterator[Placed]:

@@ -1,9 +1,13 @@
-"""Scales images down, to the same bytes each time. Importing it imports Pillow."""
+"""Scales images down, to the same bytes each time."""
 
 from __future__ import annotations
 
+import contextlib
 import io
+import math
+import sys
 import threading
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from blake3 import blake3
@@ -12,15 +16,26 @@ from PIL import Image, ImageOps
 
 from toolmend.wire.files import encoded
 
-MAX_PIXELS = 85_000_000
+# Decoded, a pixel takes four bytes, or one if it is grey or from a palette.
+MAX_PIXELS, MAX_ONE_BYTE_PIXELS = 50_000_000, 85_000_000
+MAX_WEBP_PIXELS = 16_000_000  # its codec makes several copies
+MAX_SIDE = 200_000  # each row and column has a cost of its own
 
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
 # The longest sides that are tried against a limit of bytes. They depend on no limit, so the outcome is the
 # same in whichever order the API states its limits. Like the encoders' settings, they are a stored format.
 _SIDES = (8000, 6000, 5000, 4000, 3000, 2500, 2000, 1500, 1200, 1000, 800, 600, 400, 300, 200, 100, 50, 25)
 _QUALITY = 85
+_STRIP_PIXELS = 2_000_000
+_FILTER_REACH = 3  # of Lanczos, in pixels of the scaled image
 _REMEMBERED_BYTES = 32 * 1024 * 1024
 _ENTRY_BYTES = 256
+_ONE_AT_A_TIME = threading.Lock()  # a decoded image can take hundreds of megabytes
+
+
+class Header(NamedTuple):
+    size: tuple[int, int]
+    within_cap: bool
 
 
 class Scaled(NamedTuple):
@@ -33,17 +48,22 @@ def _opened(file: bytes) -> Image.Image:
     return Image.open(io.BytesIO(file), formats=_FORMATS)
 
 
-def size_of(file: bytes) -> tuple[int, int] | None:
-    """From the header alone. None if there is none, or if Pillow will not even open so large an image."""
+def header_of(file: bytes) -> Header | None:
     try:
-        return _opened(file).size
+        image = _opened(file)
+    except Image.DecompressionBombError:  # Pillow will not even say its size
+        return Header((sys.maxsize, sys.maxsize), within_cap=False)
     except Exception:  # a damaged file can raise anything
         return None
+    cap = MAX_ONE_BYTE_PIXELS if image.mode in ("1", "L", "P") else MAX_PIXELS
+    cap = MAX_WEBP_PIXELS if image.format == "WEBP" else cap
+    return Header(image.size, image.width * image.height <= cap and max(image.size) <= MAX_SIDE)
 
 
 def is_whole(file: bytes) -> bool:
     try:
-        _opened(file).load()
+        with _ONE_AT_A_TIME:
+            _opened(file).load()
     except Exception:
         return False
     return True
@@ -59,22 +79,42 @@ def scaled_down(file: bytes, max_side: int, max_bytes: int) -> Scaled | None:
 
     It is remembered, since the application sends the same image again on every turn.
     """
-    try:
-        image = _opened(file)
-        kind = {"GIF": "PNG", "MPO": "JPEG"}.get(str(image.format), str(image.format))
-        ImageOps.exif_transpose(image, in_place=True)
-        image = _in_plain_colour(image)
-    except Exception:
-        return None
+    with _ONE_AT_A_TIME:
+        try:
+            image = _opened(file)
+            image.load()
+        except Exception:
+            return None
+        with contextlib.suppress(Exception):  # damaged metadata is no reason to lose the picture
+            ImageOps.exif_transpose(image, in_place=True)
+        return next((each for each in _smaller(image, max_side) if len(each.data) <= max_bytes), None)
+
+
+def _smaller(image: Image.Image, max_side: int) -> Iterator[Scaled]:
+    kind = {"GIF": "PNG", "MPO": "JPEG"}.get(str(image.format), str(image.format))
     longest = max(image.size)
     exact = [max_side] if max_side < longest else []
     for side in (*exact, *(each for each in _SIDES if each < min(longest, max_side))):
         size = (max(1, image.width * side // longest), max(1, image.height * side // longest))
         out = io.BytesIO()
-        image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3).save(out, kind, quality=_QUALITY)
-        if len(data := encoded(out.getvalue())) <= max_bytes:
-            return Scaled(f"image/{kind.lower()}", data, size)
-    return None
+        _resized(image, *size).save(out, kind, quality=_QUALITY)
+        yield Scaled(f"image/{kind.lower()}", encoded(out.getvalue()), size)
+
+
+def _resized(image: Image.Image, width: int, height: int) -> Image.Image:
+    """Strip by strip, since each step on the whole image would make another copy of it."""
+    scale = image.height / height
+    rows = max(1, int(_STRIP_PIXELS / (image.width * scale)))
+    margin = math.ceil(_FILTER_REACH * scale) + 1
+    resized = Image.new(_in_plain_colour(image.crop((0, 0, 1, 1))).mode, (width, height))
+    for top in range(0, height, rows):
+        bottom = min(top + rows, height)
+        start, end = top * image.height / height, bottom * image.height / height
+        first, last = max(0, int(start) - margin), min(image.height, int(end) + margin)
+        strip = _in_plain_colour(image.crop((0, first, image.width, last)))
+        box = (0, start - first, image.width, end - first)
+        resized.paste(strip.resize((width, bottom - top), Image.Resampling.LANCZOS, box), (0, top))
+    return resized
 
 
 def _in_plain_colour(image: Image.Image) -> Image.Image:

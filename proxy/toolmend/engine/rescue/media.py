@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from toolmend.engine.rescue import images, pdfs
 from toolmend.engine.rescue.complaint import Complaint, Trouble, position_of
+from toolmend.engine.rescue.images import Header
 from toolmend.rules.media import notes
 from toolmend.rules.media.survey import verdict_on
 from toolmend.wire import files
@@ -69,9 +72,8 @@ class _File:
     def noted(self, trouble: Trouble) -> Mend:
         note, problem = _NOTED[trouble]
         block = self.block()
-        return Mend(
-            self.placed, problem, dict(changes(block, notes.in_place_of(block, note), self.placed.path))
-        )
+        edits = changes(block, notes.in_place_of(block, note), self.placed.path)
+        return Mend(self.placed, problem, dict(edits))
 
     def rewritten(self, problem: str, **source: str) -> Mend:
         edits = changes(self.source, self.source | source, (*self.placed.path, "source"))
@@ -90,12 +92,10 @@ class MediaRescue:
     def mend(self, request: Request, complaint: Complaint) -> list[Mend]:
         """Raises `GiveUp`."""
         named = set(complaint.positions)
-        found = [
-            _File(placed, request, position_of(placed.path) in named)
-            for placed in sorted(files_in(request.history), key=lambda each: position_of(each.path))
-            if verdict_on(placed, request)
-            is None  # a fault that is still there is one that the policy leaves
-        ]
+        # A fault that the request itself still shows is one that the policy has chosen to leave.
+        places = [placed for placed in files_in(request.history) if verdict_on(placed, request) is None]
+        places.sort(key=lambda placed: position_of(placed.path))
+        found = [_File(placed, request, position_of(placed.path) in named) for placed in places]
         trouble = complaint.trouble
         if trouble in self._limits:
             self._limits[trouble] = min(self._limits[trouble], complaint.limit)
@@ -108,36 +108,31 @@ class MediaRescue:
             faulty = list(self._unreadable(found, complaint, counting=request.counting))
         return [file.noted(trouble) for file in faulty]
 
-    def _may_decode(self, size: tuple[int, int]) -> bool:
-        from toolmend.engine.rescue import images
-
+    def _may_decode(self, header: Header) -> bool:
         self._checkpoint()
-        if size[0] * size[1] > images.MAX_PIXELS:
-            return False
-        self._pixels_left -= size[0] * size[1]
+        if header.within_cap:
+            self._pixels_left -= math.prod(header.size)
         if self._pixels_left < 0:
             raise GiveUp
-        return True
+        return header.within_cap
 
     def _scaled(self, file: _File) -> Mend | None:
-        from toolmend.engine.rescue import images
-
         max_side, max_bytes = self._limits[Trouble.PIXELS], self._limits[Trouble.BYTES]
         current = file.read()
-        size = images.size_of(current)
-        if not (len(file.data) > max_bytes or (max(size) > max_side if size else file.named)):
+        header = images.header_of(current)
+        too_many_pixels = max(header.size) > max_side if header else file.named
+        if not (too_many_pixels or len(file.data) > max_bytes):
             return None
-        if (file.block().get("transformations") or {}).get("oversized_image") == "error":
-            raise GiveUp  # the application has asked that this image never be scaled without its knowledge
+        match file.block():
+            case {"transformations": {"oversized_image": "error"}}:
+                raise GiveUp  # the application wants to know before this image is scaled
         original = self._originals.setdefault(file.placed.path, current)
-        size = images.size_of(original)
-        scaled = size and self._may_decode(size) and images.scaled_down(original, max_side, max_bytes)
-        if not (size and scaled):
-            return file.noted(Trouble.PIXELS)
-        problem = "This image of {} by {} pixels is too large for the API. It went as {} by {}."
-        return file.rewritten(
-            problem.format(*size, *scaled.size), media_type=scaled.media_type, data=scaled.data
-        )
+        header = images.header_of(original)
+        if header and self._may_decode(header) and (new := images.scaled_down(original, max_side, max_bytes)):
+            problem = "This image of {} by {} pixels is too large for the API. It went as {} by {}."
+            sizes = (*header.size, *new.size)
+            return file.rewritten(problem.format(*sizes), media_type=new.media_type, data=new.data)
+        return file.noted(Trouble.PIXELS)
 
     def _unreadable(self, found: list[_File], complaint: Complaint, *, counting: bool) -> Iterator[_File]:
         named = {bytes(file.placed.block.source): file.is_image for file in found if file.named}
@@ -150,17 +145,15 @@ class MediaRescue:
                 yield file
 
     def _fails_alike(self, file: _File, trouble: Trouble) -> bool:
-        from toolmend.engine.rescue import images, pdfs
-
         self._checkpoint()
         raw = file.read()
         if not file.is_image:
             pdf = pdfs.examine(raw)
             return (trouble is Trouble.LOCKED and pdf.locked) or (trouble is Trouble.CORRUPT and pdf.damaged)
-        size = images.size_of(raw)
-        return trouble is Trouble.CORRUPT and (
-            not size or (self._may_decode(size) and not images.is_whole(raw))
-        )
+        if trouble is not Trouble.CORRUPT:
+            return False
+        header = images.header_of(raw)
+        return header is None or (self._may_decode(header) and not images.is_whole(raw))
 
 
 def _encoded_again(file: _File) -> Mend | None:
@@ -172,8 +165,6 @@ def _encoded_again(file: _File) -> Mend | None:
 
 
 def _too_long(documents: list[_File], limit: int) -> list[_File]:
-    from toolmend.engine.rescue import pdfs
-
     pages = {file: pdfs.examine(file.read()).pages if file.data else 0 for file in documents}
     if not any(file.named and 0 < pages[file] <= limit for file in documents):
         return [file for file in documents if file.named or pages[file] > limit]

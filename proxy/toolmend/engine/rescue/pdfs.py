@@ -1,4 +1,4 @@
-"""What opening a PDF shows. Importing it imports pypdf."""
+"""What opening a PDF shows."""
 
 from __future__ import annotations
 

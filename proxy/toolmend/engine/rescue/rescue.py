@@ -10,18 +10,16 @@ from toolmend.engine.rescue import thinking
 from toolmend.engine.rescue.complaint import Complaint, Trouble, position_of
 from toolmend.engine.rescue.media import GiveUp, MediaRescue
 from toolmend.engine.rescue.places import UNKNOWN
+from toolmend.engine.rescue.scope import fixes, removes_thinking
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import Rule
-from toolmend.rules.media import media_url_gone, oversized_image, unreadable_media
+from toolmend.rules.media import media_url_gone
 from toolmend.rules.thinking import refused_thinking, unbound_thinking
-from toolmend.wire.media import files_in, read_source, rounds_with_files
+from toolmend.wire.media import files_in, read_source
 from toolmend.wire.models import binds_thinking
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path
 
-MAX_RESENDS = 3
-
-_ON_FILES = (oversized_image.RULE, unreadable_media.RULE, media_url_gone.RULE)
 _LET_DROP = "A rescue can have changed what earlier thinking is bound to, so the API may drop that thinking."
 _REMOVED = "The API refused this thinking block's signature, or that of one like it before it."
 
@@ -30,24 +28,6 @@ class Mended(NamedTuple):
     body: bytes
     findings: list[Finding]
     needs_beta: bool = False  # that of `drop_block`
-
-
-def _fixes(policy: Policy, rule: Rule) -> bool:
-    return policy.actions.get(rule) == "fix"
-
-
-def _removes_thinking(policy: Policy) -> bool:
-    return policy.drops_thinking and _fixes(policy, refused_thinking.RULE)
-
-
-def could_be_rescued(request: Request, policy: Policy) -> bool:
-    if request.continues_thread:
-        return False
-    history = request.history
-    files = rounds_with_files(history) or any(gap.notes.has_files for _, gap in history.gaps)
-    thinking = history.thinking or any(gap.notes.has_thinking for _, gap in history.gaps)
-    on_files = bool(files) and any(_fixes(policy, rule) for rule in _ON_FILES)
-    return on_files or (bool(thinking) and _removes_thinking(policy))
 
 
 class Rescue:
@@ -81,13 +61,12 @@ class Rescue:
         return mended
 
     def _finding(self, rule: Rule, path: Path, problem: str) -> Finding:
-        return Finding(
-            rule.name, "fix", path if self._places is None else self._places.get(path, UNKNOWN), problem
-        )
+        place = path if self._places is None else self._places.get(path, UNKNOWN)
+        return Finding(rule.name, "fix", place, problem)
 
     def _files(self, complaint: Complaint) -> Mended | None:
         request = self._request
-        mends = self._media.mend(request, complaint) if _fixes(self._policy, complaint.rule) else []
+        mends = self._media.mend(request, complaint) if fixes(self._policy, complaint.rule) else []
         if not mends:
             return None
         edits: dict[Path, Edit] = {path: edit for mend in mends for path, edit in mend.edits.items()}
@@ -103,7 +82,7 @@ class Rescue:
 
     def _let_drop(self, request: Request, findings: list[Finding]) -> Mended | None:
         rule = unbound_thinking.RULE
-        body = thinking.let_the_api_drop(request, self._policy) if _fixes(self._policy, rule) else None
+        body = thinking.let_the_api_drop(request, self._policy) if fixes(self._policy, rule) else None
         if body is None:
             return None
         return Mended(body, [*findings, Finding(rule.name, "fix", ("thinking",), _LET_DROP)], needs_beta=True)
@@ -113,26 +92,25 @@ class Rescue:
         unbound = complaint.trouble is Trouble.UNBOUND
         if unbound and thinking.wants_the_error(request):
             return None
-        if unbound and _fixes(policy, unbound_thinking.RULE) and self._may_have_unbound(complaint):
+        if unbound and fixes(policy, unbound_thinking.RULE) and self._may_have_unbound(complaint):
             rule = unbound_thinking.RULE
             if mended := self._let_drop(request, []):
                 return mended
-        elif _removes_thinking(policy):
+        elif removes_thinking(policy):
             rule = refused_thinking.RULE
         else:
             return None
         refused = thinking.refused(request, complaint)
         places = (self._thinking_places[bytes(block.signature or block.data)] for block in refused)
-        return Mended(
-            thinking.without(request, refused), [self._finding(rule, each, _REMOVED) for each in places]
-        )
+        findings = [self._finding(rule, place, _REMOVED) for place in places]
+        return Mended(thinking.without(request, refused), findings)
 
     def _may_have_unbound(self, complaint: Complaint) -> bool:
         """By a change that we made now, or by an earlier turn's note for a URL that works again."""
         position = complaint.positions[0]
         if self._first_changed is not None and (self._first_changed,) < position:
             return True
-        return _fixes(self._policy, media_url_gone.RULE) and any(
+        return fixes(self._policy, media_url_gone.RULE) and any(
             position_of(placed.path) < position and read_source(placed.block.source).get("type") == "url"
             for placed in files_in(self._request.history)
         )

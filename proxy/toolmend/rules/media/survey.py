@@ -27,13 +27,13 @@ def _result_around(block: Block, request: Request) -> Block | None:
 
 
 def setting_in(result: Block | None, request: Request) -> Setting:
-    call = result.call if result else None
+    call = result and (result.call or result)  # a thread's continuation does not show the call
     takes_documents = not (call and (call.toolset_name or call.programmatic))
     return Setting(request.cites_documents, request.envelope.takes_urls, takes_documents)
 
 
 def _judge(block: Json, setting: Setting) -> Verdict | None:
-    kind = block.get("type")
+    kind = str(block.get("type"))
     if kind in MEDIA and ("source" in block or block.keys() <= {"type", "cache_control"}):
         return sources.judge(block, setting)
     return translation.judge(block, setting) if kind == "image" or kind in translation.TYPES else None
@@ -111,3 +111,5 @@ def mend(piece: Piece, setting: Setting, rule: str | None = None) -> None:
     if edits := dict(changes(old, new)):
         piece.node, piece.edits, piece.replaced = Node(node.patch(edits)), {}, True
         piece.type, piece.text = new["type"], new.get("text")
+        if new["type"] == "text" and not new["text"].strip():
+            piece.remove()
