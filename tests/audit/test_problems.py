@@ -140,7 +140,7 @@ def test_the_report_of_one_user_has_only_their_problems(sqlite):
         ([4, 4, 4, 1], [8, 8, 8, 2], "steady"),
         ([9, 9, 9, 1], [9, 9, 9, 9], "falling"),
         ([1, 0, 0, 1], [9, 9, 9, 9], "steady"),
-        ([1, 0, 0, 0], [9, 9, 9, 9], "rare"),
+        ([1, 0, 0, 0], [9, 9, 9, 9], "quiet"),
         ([4, 4, 4, 0], [9, 9, 9, 9], "stopped"),
         ([4, 4, 4, 0], [9, 9, 9, 0], "idle"),
     ],

@@ -134,9 +134,11 @@ def detail_of(seen: Sighting, record: Record) -> str:
         )
     found = [each for each in record.findings if each.rule == kind.name]
     if kind.how == "failed":
-        from_api = record.reason and record.outcome == "upstream_error"
-        said = f"The API said: “{record.reason}”" if from_api else record.reason
-        return " ".join(filter(None, [said, *(each.problem for each in found[:_MAX_DETAILS])]))
+        if record.outcome != "upstream_error":
+            return record.reason or ""
+        if kind.name == UNKNOWN and seen.subject:
+            return f"The API said: “{seen.subject}”"
+        return " ".join(f"`{each.path}`: {each.problem}" for each in found[:_MAX_DETAILS])
     if kind.how == "refused":
         found = [each for each in found if each.action == "reject"]
     else:

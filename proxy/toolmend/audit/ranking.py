@@ -88,7 +88,7 @@ def trend(times: list[int], exchanges: list[int]) -> str:
     expected = earlier * sum(exchanges[split:]) / sum(exchanges[:split])
     # Chance alone moves a count by about its square root.
     if abs(recent - expected) < _CLEAR * math.sqrt(max(expected, 1)):
-        return "steady" if recent else "rare"
+        return "steady" if recent else "quiet"
     if not recent:
         return "stopped"
     return "rising" if recent > expected * _CHANGE else "falling" if recent < expected / _CHANGE else "steady"
@@ -144,7 +144,10 @@ class Problems:
             problem.history = histories.get(key, [])
             problem.trend = trend(problem.history, traffic.get(key[:2], []))
             if record := records.get(problem.counts.example) or self._newest(problem):
-                problem.example, problem.detail = record.request_id, _detail(problem, record)
+                problem.example, problem.detail = (
+                    record.request_id,
+                    _detail(problem, record) or problem.advice.why,
+                )
         return problems
 
     def _newest(self, problem: Problem) -> Record | None:

@@ -58,7 +58,7 @@ def _print_problem(problem: Problem) -> None:
     facts += filter(None, (advice.how, problem.trend))
     say(f"  {_owner(problem)}: {', '.join(facts)}", fg="red" if advice.harm is Harm.FAILURE else "yellow")
     if problem.example:
-        _indented(f"{problem.detail or advice.why} ({problem.example})")
+        _indented(f"{problem.detail} ({problem.example})")
     _indented(f"Cure: {advice.cure}")
 
 
