@@ -11,6 +11,7 @@ from tests.support.audit import call, record, request, result
 from tests.support.histories import Conversation
 from tests.support.histories.damage import FAULTS
 from toolmend import review
+from toolmend.engine.repair.wording import UNKNOWN_OUTCOME
 
 TEXT = {"type": "text", "text": "Here they are."}
 
@@ -59,6 +60,9 @@ def test_every_mark_is_true_of_the_bodies():
                     assert own[text(block)] > other[text(block)], (seed, shape)
                 else:
                     assert other[text(block)], (seed, shape)
+        for shape, block in after:
+            if shape.type == "tool_result" and UNKNOWN_OUTCOME in text(block):
+                assert shape.change == "added", seed
         gone = {identity(*each) for each in before if each[0].change == "removed"}
         come = {identity(*each) for each in after if each[0].change == "added"}
         # Blank text, a bare number as a result, and our notes have no token.
@@ -83,8 +87,10 @@ def test_text_ahead_of_any_number_of_results_is_the_one_move(count):
     assert changes(picture.before) == changes(picture.after) == [("text", "moved")]
 
 
-def test_an_orphan_and_an_invented_result_are_not_one_block():
-    picture = record(request("Hi.", [call()], [result(call())])).repair
+@pytest.mark.parametrize("between", [[], ["Never mind.", "Very well."]])
+def test_an_orphan_and_an_invented_result_are_not_one_block(between):
+    asked = call()
+    picture = record(request("Hi.", [asked], *between, [result(asked if between else call())])).repair
     assert changes(picture.before) == [("tool_result", "removed")]
     assert sorted(changes(picture.after)) == [("document", "added"), ("tool_result", "added")]
 

@@ -24,6 +24,7 @@ _FAILING_RATE = 0.2
 _HANG_UP_SHARE = 0.1  # people cancel replies all the time
 _RECENT = 4  # the last quarter of the range is set against the rest
 _CHANGE = 1.5
+_SHORTEST_TREND_SECONDS = 600
 _CLEAR = 2
 _BY = ("team", "app", "name", "detail")
 
@@ -138,11 +139,12 @@ class Problems:
         keys = [(each.team, each.app, each.key, each.subject) for each in problems]
         histories = self._window.histories("problem", _BY, keys)
         traffic = self._window.histories("traffic", _BY[:2], [key[:2] for key in keys])
+        is_brief = self._window.seconds < _SHORTEST_TREND_SECONDS
         hinted = search.fetch(self._connection, [each.counts.example for each in problems])
         records = {each.record.request_id: each.record for each in hinted}
         for problem, key in zip(problems, keys, strict=True):
             problem.history = histories.get(key, [])
-            problem.trend = trend(problem.history, traffic.get(key[:2], []))
+            problem.trend = "new" if is_brief else trend(problem.history, traffic.get(key[:2], []))
             if record := records.get(problem.counts.example) or self._newest(problem):
                 problem.example, problem.detail = (
                     record.request_id,

@@ -137,6 +137,12 @@ class Window:
             step = self._unit
         return step, [n * step for n in range(int(first // step), int(last // step) + 1)]
 
+    @property
+    def seconds(self) -> float:
+        """About how long its traffic lasts."""
+        step, starts = self._bars
+        return step * len(starts)
+
     def _over_time(
         self, bars: _Bars, kind: Kind, by: tuple[str, ...], name: str | None, *more: sa.ColumnElement[bool]
     ) -> dict[Any, Series]:

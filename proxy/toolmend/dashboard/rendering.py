@@ -17,7 +17,7 @@ from toolmend.telemetry.record import Record
 
 MAX_ROWS = 200
 _MAX_SHOWN = 100_000
-_CODE = re.compile(r"`([^`]+)`")
+_CODE = re.compile(r"`([^`]*)`")
 
 
 def _prose(text: str) -> Markup:

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 
-from toolmend.wire.blocks import Block, Message
+from toolmend.wire.blocks import Block, Message, Standing
 from toolmend.wire.splice import encode
 
 # The fields after these are worked out by us, and are not the client's.
@@ -34,7 +34,15 @@ class BlockDiff:
             return block.round if aligned else 0
 
         def same_call(block: Block) -> Hashable:
-            return block.call and self.became.get(block.call, block.call)
+            # A result that came too late is not the one that was invented in its place.
+            if block.call is None or block.standing is Standing.ORPHAN:
+                return None
+            return self.became.get(block.call, block.call)
+
+        def same_answer(block: Block) -> Hashable:
+            # For a server's result, and one whose call is in a thread on the API's side.
+            has_only_an_id = block.tool_use_id and block.call is None
+            return has_only_an_id and (turn(block), encode((block.type, block.tool_use_id)))
 
         def same_but_for_its_id(block: Block) -> Hashable:
             return turn(block), encode((block.type, block.text, block.input, block.content, block.source))
@@ -48,7 +56,7 @@ class BlockDiff:
         self._pair_by(lambda block: None if block.call else same_but_for_its_id(block))
         self._pair_by(same_kind)
         self._pair_by(same_call)
-        self._pair_by(lambda block: block.tool_use_id and encode((block.type, block.tool_use_id)))
+        self._pair_by(same_answer)
 
     def _pair_by(self, likeness: Callable[[Block], Hashable]) -> None:
         waiting: dict[Hashable, deque[Block]] = defaultdict(deque)
