@@ -3,15 +3,18 @@ import json
 import math
 import sqlite3
 import time
+from contextlib import closing
 
 import anthropic
 import httpx
 import pytest
+from click.testing import CliRunner
 
 import toolmend
 from tests.support.policies import policy, policy_text, request
 from tests.support.proxy import RunningProxy, eventually
 from tests.support.upstream import events, message
+from toolmend.cli import main
 from toolmend.exchange import exchange, tally
 from toolmend.exchange.ledger import Ledger
 from toolmend.policy.loading import PolicyError
@@ -146,18 +149,19 @@ def test_budgets_and_batches_outlive_the_process(gateway, lasting):
     assert spent == 3.5
 
 
-def test_the_ledger_names_nobody_and_outlives_the_store(gateway, tmp_path):
-    keys = budget(per_user={"dollars_per_month": 1})
-    with gateway(keys, audit=tmp_path / "audit.db") as proxy:
+def test_erasure_leaves_no_name_and_neither_it_nor_pruning_resets_a_budget(gateway, tmp_path):
+    keys, store = budget(per_user={"dollars_per_month": 1}), tmp_path / "audit.db"
+    with gateway(keys, audit=store) as proxy:
         proxy.post("ana")
-    (tmp_path / "audit.db").unlink()
-    assert not any(b"corp.example" in file.read_bytes() for file in tmp_path.glob("*.spend*"))
-    with sqlite3.connect(tmp_path / "audit.db.spend") as ledger:
+    for command in (["erase", "--user", PEOPLE["ana"], "--yes"], ["prune", "--before", "now"]):
+        done = CliRunner().invoke(main, ["audit", *command, "--audit", str(store)])
+        assert done.exit_code == 0, done.output
+        assert not any(b"ana@" in file.read_bytes().lower() for file in tmp_path.iterdir())
+    with closing(sqlite3.connect(tmp_path / "audit.db.spend", isolation_level=None)) as ledger:
         ledger.execute("INSERT INTO toolmend_spend VALUES ('of last month', 1, 1)")
-    with gateway(keys, audit=tmp_path / "audit.db") as proxy:
-        assert proxy.statuses("ana") == [429]
-    assert not ledger.execute("SELECT * FROM toolmend_spend WHERE expires = 1").fetchall()
-    ledger.close()
+        with gateway(keys, audit=store) as proxy:
+            assert proxy.statuses("ana", "bo") == [429, 200]
+        assert not ledger.execute("SELECT * FROM toolmend_spend WHERE expires = 1").fetchall()
 
 
 def test_what_is_spent_while_the_ledger_is_away_counts_and_is_saved_later(gateway, tmp_path, monkeypatch):

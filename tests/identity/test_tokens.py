@@ -8,9 +8,9 @@ import trustme
 from joserfc.jwk import OctKey, RSAKey
 
 import toolmend
-from tests.identity.conftest import UPSTREAM_KEY
+from tests.identity.conftest import UPSTREAM_KEY, Gateway
 from tests.support.issuer import USER, LocalIssuer, new_key
-from tests.support.policies import call, policy, request
+from tests.support.policies import call, policy, policy_text, request
 from tests.support.proxy import eventually
 from tests.support.upstream import message
 from toolmend.exchange import issuer as issuer_module
@@ -190,6 +190,16 @@ def test_an_issuer_over_tls_must_be_trusted(gateway, tmp_path):
 def test_the_proxy_does_not_start_without_a_credential_to_swap_in(company):
     with pytest.raises(PolicyError, match="TOOLMEND_UPSTREAM_KEY"):
         toolmend.create_app(upstream="http://127.0.0.1:9", policy=policy(**company), audit=False)
+
+
+def test_a_reload_can_bring_in_an_issuer_or_change_it(gateway, company, issuer, capfd, tmp_path):
+    file = tmp_path / "policy.yaml"
+    file.write_text(policy_text(unknown_keys="reject"))
+    with Gateway(capfd, policy=file) as proxy, LocalIssuer() as successor:
+        for current, other in ((issuer, successor), (successor, issuer)):
+            file.write_text(policy_text(**company | {"identity": current.settings}, unknown_keys="reject"))
+            tokens = (current.token(), other.token())
+            eventually(lambda tokens=tokens: proxy.statuses(*tokens) == [200, 401])
 
 
 def test_a_token_is_swapped_for_a_clouds_credentials(gateway, company, issuer, monkeypatch):
