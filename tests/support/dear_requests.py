@@ -40,10 +40,6 @@ def blocks_of(item, size=_TWO_MEGABYTES):
     return _body({"role": "user", "content": _many(item, size)})
 
 
-def messages_of(item, size=_TWO_MEGABYTES):
-    return _body(*_many(item, size))
-
-
 def schema_of(item, size=_TWO_MEGABYTES):
     return _body(tools=[_TOOL | {"input_schema": {"type": "object", "examples": _many(item, size)}}])
 
@@ -73,7 +69,9 @@ DEAR_REQUESTS = {
     "Arguments that are a list of empty lists": lambda: arguments_of([]),
     "A schema that holds a list of empty lists": lambda: schema_of([]),
     "Empty text blocks": lambda: blocks_of({"type": "text", "text": ""}),
-    "Empty objects as messages": lambda: messages_of({}),
+    "A result that is a list of accented words": lambda: result_of("é"),
+    "Results with nothing but a `type`": lambda: blocks_of({"type": "tool_result", "x": "x" * 13}),
+    "Empty objects as blocks": lambda: blocks_of({}),
     "4,000 calls and their results in one message": calls_in_one_message,
     "`input_examples`, and 570 patterns": patterns,
 }

@@ -31,6 +31,7 @@ _BATCH_BYTES = 8 * 1024 * 1024
 # How long a record may wait for another writer to store the one before it.
 _PARENT_SECONDS = 0.6
 _PARENT_POLL_SECONDS = 0.08
+_MOST_POLLED = 10  # each poll looks them all up again
 _FIRST_COUNT_SECONDS = 1
 _STALLED_SECONDS = 5
 _CLOSE_SECONDS = 10
@@ -229,4 +230,5 @@ class AuditWriter:
         if not self._given_up:
             size, content = sum(each.size for each in stored), sum(each.content for each in stored)
             self._account(-len(stored), -size, -content)
-        return 0 if more or closing else _PARENT_POLL_SECONDS if left else FLUSH_SECONDS
+        polls = 0 < len(left) <= _MOST_POLLED
+        return 0 if more or closing else _PARENT_POLL_SECONDS if polls else FLUSH_SECONDS

@@ -20,7 +20,11 @@ from toolmend.rules.replies import wrong_argument_type
 from toolmend.wire.errors import Refusal, TooDeep
 from toolmend.wire.pace import pace
 from toolmend.wire.request import Request, replace_lone_surrogates
-from toolmend.wire.splice import Path
+from toolmend.wire.splice import Path, dotted
+
+# Repairing a fault takes about 2 KB, so this bounds a review's memory by its body's size.
+ANY_FAULTS = 10_000
+_LEAST_BYTES_PER_FAULT = 40
 
 Found: TypeAlias = tuple[Rule, Fault]
 Decided: TypeAlias = tuple[Rule, Fault, Done]
@@ -63,6 +67,11 @@ def review_request(sent: Request, policy: Policy, prefix: Path = ()) -> RequestR
     request, restorations = restore(sent)
     review = RequestReview(request, request)
     found = _detect(review, policy)
+    if policy.enforcing and len(found) > _most_faults(request):
+        last = f"[{found[-1][0].name}] {dotted(found[-1][1].path)}: {found[-1][1].problem}"
+        raise Refusal(
+            400, f"{last} The request has over {len(found) - 1:,} faults, which is too many to repair."
+        )
     review.findings = [finding(rule, action, fault, prefix) for rule, fault, action in found]
     enforcement = Enforcement(request, policy, prefix, review.crashes)
     if policy.enforcing and not enforcement.denials:
@@ -121,21 +130,29 @@ def _alias(review: RequestReview, policy: Policy, prefix: Path) -> Refusal | Non
     return None
 
 
+def _most_faults(request: Request) -> int:
+    return ANY_FAULTS + len(request.body) // _LEAST_BYTES_PER_FAULT
+
+
 def _detect(review: RequestReview, policy: Policy) -> list[Decided]:
+    pace()
     context = Context(review.request, policy.proofs)
     found: list[Decided] = []
+    most = _most_faults(review.request)
     for rule, action in policy.actions.items():
         if rule.check is None:
             continue
-        pace()
         try:
             for fault in rule.check(context):
+                pace()
                 if fault.advisory:
                     found.append((rule, fault, "observe"))
                 else:
                     found.append(
                         (rule, fault, "reject" if action == "fix" and not fault.repairable else action)
                     )
+                if len(found) > most:
+                    return found
         except Exception as error:
             review.crashes.append(f"{rule.name}: {type(error).__name__}")
             if action == "reject":
@@ -211,13 +228,13 @@ def _switched_off(review: RequestReview, policy: Policy) -> list[Found]:
 
 
 def _check_again(repaired: Request, policy: Policy, fixed: list[Found], crashed: set[str]) -> None:
+    pace()
     context = Context(repaired, policy.proofs)
     for rule, action in policy.actions.items():
         if action == "observe" or rule.check is None or rule.kind not in (Kind.REPAIR, Kind.REFUSE):
             continue
         if rule in aliases.RULES:
             continue  # their repair comes last
-        pace()
         if rule.name not in crashed and any(not fault.advisory for fault in rule.check(context)):
             # The client must be told a place in its own request, not in ours.
             path = next(

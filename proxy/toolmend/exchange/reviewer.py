@@ -20,6 +20,8 @@ _QUICK_BYTES = 64 * 1024  # of what is new in it
 _QUICK_SECONDS = 0.01
 _BLOCKING_SECONDS = 0.01
 _TURN_SECONDS = 0.1
+_LONG_STEP_SECONDS = 0.005
+_BREAK_SECONDS = 0.002
 _THREADS = 32
 
 
@@ -42,6 +44,21 @@ def _while_quick() -> Callable[[int], None]:
     return pacer
 
 
+def _while_wanted(unwanted: threading.Event) -> Callable[[int], None]:
+    last = monotonic()
+
+    def pacer(size: int) -> None:
+        nonlocal last
+        # A library may have held the GIL all that while, and the loop needs it many times over to catch up.
+        if monotonic() - last > _LONG_STEP_SECONDS:
+            unwanted.wait(_BREAK_SECONDS)
+        if unwanted.is_set():
+            raise Stopped
+        last = monotonic()
+
+    return pacer
+
+
 class Reviewer:
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_THREADS, "toolmend-review")
@@ -54,16 +71,11 @@ class Reviewer:
             with contextlib.suppress(Stopped):
                 return _paced(review, _while_quick())
         unwanted = threading.Event()
-
-        def while_wanted(size: int) -> None:
-            if unwanted.is_set():
-                raise Stopped
-
         running: asyncio.Future[T] | None = None
         try:
             # Threads that vie for the GIL all slow down, so reviews take turns, unless one is very long.
             async with self._turn:
-                future = self._pool.submit(_paced, review, while_wanted)
+                future = self._pool.submit(_paced, review, _while_wanted(unwanted))
                 with contextlib.suppress(TimeoutError):
                     return future.result(_BLOCKING_SECONDS)  # most end in a millisecond or two
                 running = asyncio.wrap_future(future)

@@ -27,6 +27,8 @@ NULL = Raw(b"null")
 
 _VALID_ID = re.compile(r"[a-zA-Z0-9_-]+")
 _NOT_IN_IDS = re.compile(r"[^a-zA-Z0-9_-]")
+# Or a letter that is written as an escape, which could be part of those words.
+_RESULT_TYPE = re.compile(rb'"type"\s*:\s*"(?:%s)"|\\u00[5-7]' % "|".join(sorted(RESULT_CONTENT)).encode())
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 # Fields that we fill in after decoding get JSON names that no client can guess and so set.
 _OURS = secrets.token_hex(8)
@@ -149,7 +151,11 @@ class Message(msgspec.Struct, eq=False, gc=False):
         return all(block.type == "text" for block in self.blocks)
 
 
-_BLOCKS = msgspec.json.Decoder(list[Block])
+class _TypedBlock(Block):
+    type: str  # required, so that a list of data is given up at its first row, and not decoded whole
+
+
+_BLOCKS = msgspec.json.Decoder(list[_TypedBlock])
 _BLOCK = msgspec.json.Decoder(Block)
 
 
@@ -167,7 +173,7 @@ def read_content(result: Block) -> None:
     if result.content == NULL:
         return
     try:
-        inner = _BLOCKS.decode(result.content)
+        inner: list[Block] = [*_BLOCKS.decode(result.content)]
     except msgspec.ValidationError:
         result.plain = True
         return
@@ -178,6 +184,11 @@ def read_content(result: Block) -> None:
         block.message, block.index, block.round = result.message, result.index, result.round
         block.inner_index = position
     result.inner = inner
+
+
+def may_hold_blocks(content: bytes) -> bool:
+    """A quick look, which spares taking a long list of data apart."""
+    return _RESULT_TYPE.search(content) is not None
 
 
 def as_block(node: Node) -> Block | None:
@@ -213,9 +224,13 @@ def _texts_among(items: list[Any], path: Path) -> Iterator[tuple[Path, str]]:
 def json_text(raw: Raw | bytes) -> str:
     """JSON as text for the model: numbers as written, whatever the client's spacing and escapes."""
     spaced = msgspec.json.format(bytes(raw), indent=0)
-    if b"\\" in spaced:
-        spaced = _JSON_STRING.sub(lambda string: encode(msgspec.json.decode(string[0])), spaced)
-    return spaced.decode()
+    if rb"\u" not in spaced and rb"\/" not in spaced:  # no other escape has a second spelling
+        return spaced.decode()
+    text, end = bytearray(), 0  # `sub` would hold a hundred bytes for each string
+    for string in _JSON_STRING.finditer(spaced):
+        text += spaced[end : string.start()] + encode(msgspec.json.decode(string[0]))
+        end = string.end()
+    return (text + spaced[end:]).decode()
 
 
 def id_text(value: object) -> str:

@@ -26,6 +26,9 @@ from toolmend.wire.turns import History
 
 T = TypeVar("T")
 
+# No valid message or block is this short. Without the bound, a body could take hundreds of times its size.
+_LEAST_BYTES_EACH = 16
+_ANY_DENSITY = 4096
 _UTF8_SLICE = 16 * 1024
 _MOSTLY_TOOLS = 4  # with gaps, a body may be this many times what is new in it
 
@@ -113,6 +116,13 @@ def decode_mended(
     return decode_mended(body, decoder)[0], body, surrogates
 
 
+def _check_density(fields: Fields, size: int, gaps: tuple[Gap, ...]) -> None:
+    lists = [fields.messages, fields.system, *[message.content for message in fields.messages]]
+    count = sum([len(each) for each in lists if type(each) is list]) - sum(gap.messages for gap in gaps)
+    if count > _ANY_DENSITY + size // _LEAST_BYTES_EACH:
+        raise Unreadable("it has more messages and blocks than a valid request of its size can")
+
+
 class Request:
     """Raises `Unreadable` if the body is not a Messages request."""
 
@@ -133,6 +143,8 @@ class Request:
         pace(len(body) // _MOSTLY_TOOLS if gaps else len(body))
         with reading():
             self.fields, self.body, self.surrogates = decode_mended(body, _FIELDS, known_utf8=_ours)
+            if len(body) > _ANY_DENSITY and not _ours:
+                _check_density(self.fields, len(body), gaps)
             self.tools = read_tools(self.fields.tools)
             pace(len(body) - self.tools.size)
             self.history = History(self.fields.messages, gaps)

@@ -79,6 +79,10 @@ class Node:
             node = node._children.get(key) or node[key]
         return node
 
+    def items(self) -> Iterator[Node]:
+        """Of an array, without keeping them."""
+        return (Node(bytes(item)) for item in _ARRAY.decode(self.raw))
+
     def forget(self, key: Key) -> None:
         """Let go of a child that will not be needed again."""
         self._children.pop(key, None)

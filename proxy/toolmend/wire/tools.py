@@ -14,7 +14,8 @@ from toolmend.wire.pace import pace
 
 T = TypeVar("T")
 
-_CACHED_BYTES = 8 * 1024 * 1024
+_CACHED_BYTES = 32 * 1024 * 1024
+_CONTAINER_BYTES = 256  # what an object or an array adds to its text, once decoded
 _DEARER_THAN_MESSAGES = 16  # each schema is walked by many rules, and its patterns are compiled
 _DEFINITIONS = msgspec.json.Decoder(list[dict[str, Any]] | None)
 
@@ -33,6 +34,7 @@ class Tools:
     def __init__(self, raw: bytes, digest: str) -> None:
         self.digest = digest
         self.size = len(raw)
+        self.weight = len(raw) + _CONTAINER_BYTES * (raw.count(b"{") + raw.count(b"["))
         self.all = [
             Tool(
                 index,
@@ -49,12 +51,13 @@ class Tools:
     def derive(self, compute: Callable[[Tools], T]) -> T:
         """`compute(self)`, worked out once for these tools. `compute` is the cache key."""
         if compute not in self._derived:
+            pace()
             self._derived[compute] = compute(self)
         return cast(T, self._derived[compute])
 
 
 @cached(
-    LRUCache(_CACHED_BYTES, getsizeof=lambda tools: tools.size + 1024),
+    LRUCache(_CACHED_BYTES, getsizeof=lambda tools: tools.weight + 1024),
     key=lambda raw, digest: digest,
     lock=threading.Lock(),
 )

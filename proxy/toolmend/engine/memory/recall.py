@@ -12,7 +12,7 @@ from toolmend.engine.memory.checkpoints import Checkpoints, Found, Stretch
 from toolmend.engine.memory.delta import applied
 from toolmend.engine.memory.learning import Learning, TakeNotes
 from toolmend.engine.memory.settling import follows_its_gaps, open_rounds
-from toolmend.engine.review import RequestReview, review_request
+from toolmend.engine.review import ANY_FAULTS, RequestReview, review_request
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.caching import cache_marker_position
 from toolmend.rules.content import lone_surrogate
@@ -91,6 +91,9 @@ class _Visit:
             reviewed = review_request(request, self._policy)
         except (Unreadable, Refusal):
             return None  # the whole body gives the right place
+        remembered = [finding for stretch in stretches for finding in stretch.findings]
+        if len(remembered) + len(reviewed.findings) > ANY_FAULTS:
+            return None
         edited = any(stretch.edited for stretch in stretches)
         if not self._goes_by_rounds(request, reviewed) or (edited and not _splices_alike(request)):
             return None
@@ -100,7 +103,6 @@ class _Visit:
         if forwarded is None:
             return None
         self._learn(body, request, reviewed, found)
-        remembered = [finding for stretch in stretches for finding in stretch.findings]
         if remembered:
             reviewed.findings = in_order([*remembered, *reviewed.findings])
         reviewed.changed = reviewed.changed or edited
@@ -146,6 +148,7 @@ class _Visit:
         return not (
             reviewed.refusal
             or reviewed.crashes
+            or len(reviewed.findings) > ANY_FAULTS
             or reviewed.found_late
             or (left and self._policy.enforcing)
             or request.fields.thread is not None

@@ -66,7 +66,12 @@ def _landmarks(history: History) -> set[int]:
     """As `Reads.LANDMARKS` promises."""
     unusual = filter(_is_landmark, (*history.others, *history.inner, *history.texts))
     from_code = (call for call in history.calls if call.caller not in (None, _DIRECT))
-    return {block.round for block in (*history.marked, *history.server_calls, *unusual, *from_code)}
+    turns = (
+        turn for each in history.rounds if not each.gap for turn in (each.assistant_turn, each.user_turn)
+    )
+    of_no_side = (message for turn in turns for message in turn if not message.side)
+    blocks = (*history.marked, *history.server_calls, *unusual, *from_code)
+    return {block.round for block in blocks} | {message.round for message in of_no_side}
 
 
 def _tied(request: Request) -> set[int]:

@@ -63,6 +63,7 @@ class Plan:
             (rule, fault.subject.round if fault.subject else WHOLE_REQUEST) for rule, fault in leave
         }
         self.removed: set[Block] = set()  # by their rules' own fixes
+        self.loose_values = 0  # so far, in lists that mix them with blocks
         self.declined: set[Path] = set()  # optional repairs that would have done harm
         self.signed = set(signed_results(request, proofs))
         self.rounds = {subject.round for subject in (*self._on, *self.signed)}

@@ -23,10 +23,12 @@ from toolmend.rules.content import (
 from toolmend.rules.content.instruction_in_result import tool_of
 from toolmend.rules.media import survey
 from toolmend.rules.pairing import duplicate_result
-from toolmend.wire.blocks import EXCLUSIVE, Block, Standing, as_block, id_text, json_text
+from toolmend.wire.blocks import EXCLUSIVE, Block, Standing, as_block, id_text, json_text, may_hold_blocks
 from toolmend.wire.pairing import best_first
 from toolmend.wire.piece import Piece, without
 from toolmend.wire.splice import Node, array, encode
+
+MAX_LOOSE_VALUES = 20_000  # in one request; each becomes a block, many times its size
 
 _CONTENT_RULES = (result_content_type.RULE, error_result_content.RULE, mixed_result_content.RULE)
 
@@ -67,12 +69,24 @@ def _own_parts(result: Block, plan: Plan) -> list[Piece]:
     if result.inner is not None:
         return [plan.piece(block, content[block.inner_index]) for block in result.inner]
     if result.plain and content.raw.startswith(b"["):
-        items = [(content[index], as_block(content[index])) for index in content]
-        if any(block for _, block in items):
-            return [_loose_part(node, block, result, plan) for node, block in items]
+        if may_hold_blocks(content.raw) and any(map(as_block, content.items())):
+            return _loose_parts(content, result, plan)
     elif result.plain and result_content_type.is_a_file(content):
         return [_loose_part(content, as_block(content), result, plan)]
     return [Piece.of_text(text) for text in result.texts()]
+
+
+def _loose_parts(content: Node, result: Block, plan: Plan) -> list[Piece]:
+    parts = []
+    for node in content.items():
+        plan.loose_values += 1
+        if plan.loose_values > MAX_LOOSE_VALUES:
+            problem = (
+                f"Results mix blocks with more than {MAX_LOOSE_VALUES:,} values, which is too many to mend."
+            )
+            raise NoFaithfulRepair(result_content_type.RULE, Fault.at(result, problem))
+        parts.append(_loose_part(node, as_block(node), result, plan))
+    return parts
 
 
 def _loose_part(node: Node, block: Block | None, result: Block, plan: Plan) -> Piece:

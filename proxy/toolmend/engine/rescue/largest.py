@@ -41,8 +41,10 @@ def _weight(result: Block) -> Weight:
     )
 
 
-def largest_results(results: Sequence[Block], others: Iterable[Weight] = ()) -> list[Weight]:
+def largest_results(results: Sequence[Block], others: Sequence[Weight] = ()) -> list[Weight]:
     """The largest by either measure, in order. `others` are those of the rest of the history."""
+    if len(results) <= _NAMED and not others:
+        return list(map(_weight, results))
     by_bytes = heapq.nlargest(_NAMED, results, key=lambda result: len(result.content))
     has_files = any(result.inner for result in by_bytes)
     by_text = heapq.nlargest(_NAMED, results, key=_text_bytes) if has_files else ()

@@ -13,6 +13,7 @@ import msgspec
 from toolmend.rules.base import quoted
 from toolmend.rules.helpers.applicable import Place, applicable, undeclared
 from toolmend.rules.helpers.schemas import MAX_FAULTS, Schema, mapping, positions, resolve
+from toolmend.wire.pace import pace
 from toolmend.wire.reply import Call
 from toolmend.wire.splice import encode
 from toolmend.wire.tools import Tool, Tools
@@ -74,6 +75,7 @@ class InputChecker:
     def _compile(self) -> Validator | None:
         import jsonschema_rs
 
+        pace()
         # The API reads every schema as draft 2020-12, whatever it declares.
         schema = {keyword: value for keyword, value in self._schema.items() if keyword != "$schema"}
         try:
