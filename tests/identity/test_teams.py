@@ -123,6 +123,13 @@ def test_a_mistake_is_named(keys, said):
             "no model. To give one team what the others lack, put that restriction under `team_defaults`",
         ),
         ({"tools": {"allow": ["read*"]}, **team(tools={"allow": ["read_file", "bash"]})}, "`bash`"),
+        (
+            {
+                "team_defaults": {"tools": {"deny_calls": [{"tools": ["bash"], "when": "true"}]}},
+                **team(tools={"deny": ["x"]}),
+            },
+            "free of `deny_calls`",
+        ),
         (team(groups=["ml"]), "without `identity.oidc`"),
         ({"identity": OIDC, "teams": {"all": {"groups": ["*"]}, "b": {"groups": ["ml"]}}}, "joins all"),
         ({"identity": OIDC, **team(groups=["ml-*"])}, "not globs"),
@@ -165,6 +172,11 @@ def test_diff_shows_an_exception_a_change_of_order_and_who_is_touched():
     assert changed_history(excepted, reordered) == {"groups that move from a to b": ["removed tools"]}
     assert len({plain.digest, excepted.digest, reordered.digest}) == 3
     assert changed_settings(policy(), policy(mode="reject")) == ['+ mode: "reject"']
+
+
+def test_a_policy_of_the_first_release_keeps_its_digest():
+    own = {"keys": [key_hash("a")], "secrets": "reject", "limits": {"tokens_per_day": 5}}
+    assert policy(secrets="redact", teams={"a": own}).digest == "b3a2635358b5c80b"
 
 
 def test_keys_new_can_name_a_user():

@@ -15,6 +15,7 @@ from toolmend.telemetry.metrics import LIMITER_ERRORS
 
 WAIT_SECONDS = 1  # the longest that a store can hold a request up
 PAUSE_SECONDS = 2  # before a store is tried again
+_FIRST_WAIT_SECONDS = 5  # it has to connect, and until it answers every total would pass for zero
 _GIVE_UP_SECONDS = 15
 _REMEMBERED = 100_000
 
@@ -56,7 +57,7 @@ class Tally:
         self._set_out()
         if not self._away:
             try:
-                async with asyncio.timeout(WAIT_SECONDS):
+                async with asyncio.timeout(WAIT_SECONDS if self._known else _FIRST_WAIT_SECONDS):
                     await self._answered.wait()
             except TimeoutError as error:
                 self._failed(error)

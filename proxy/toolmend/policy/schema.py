@@ -143,13 +143,9 @@ class Controls(Section, frozen=True, kw_only=True):
     limits: Limits = Limits()
 
 
-class TeamSettings(Section, frozen=True, kw_only=True):
-    """These can tighten the organisation's policy, never loosen it."""
+class _OwnControls(Section, frozen=True, kw_only=True):
+    """As `Controls`, but a key that is left out differs from an empty one, which sets the default aside."""
 
-    mode: Mode | None = None
-    instructions: tuple[Source, ...] | None = None
-    secrets: OnSecret | None = None
-    # As in `Controls`, but a key that is left out differs from an empty one, which sets the default aside.
     rules: dict[str, Action] | None = None
     models: Names | None = None
     betas: Names | None = None
@@ -169,13 +165,25 @@ class TeamSettings(Section, frozen=True, kw_only=True):
         )
 
 
-class Team(TeamSettings, frozen=True, kw_only=True):
+class TeamSettings(_OwnControls, frozen=True, kw_only=True):
+    """These can tighten the organisation's policy, never loosen it."""
+
+    mode: Mode | None = None
+    instructions: tuple[Source, ...] | None = None
+    secrets: OnSecret | None = None
+
+
+# The order of its fields is part of a policy's digest.
+class Team(_OwnControls, frozen=True, kw_only=True):
     """Callers known by a key or a group. A team can tighten the organisation's policy, never loosen it."""
 
     keys: Annotated[tuple[str | Key, ...], Meta(description="Hashes from `toolmend keys new`.")] = ()
     groups: Annotated[
         tuple[str, ...], Meta(description='A token with one of these is in the team. "*" takes any token.')
     ] = ()
+    mode: Mode | None = None
+    instructions: tuple[Source, ...] | None = None
+    secrets: OnSecret | None = None
 
     def listed_keys(self) -> list[Key]:
         return [Key(key) if isinstance(key, str) else key for key in self.keys]

@@ -9,7 +9,7 @@ import msgspec
 
 from toolmend.policy.members import ANY_GROUP
 from toolmend.policy.names import Patterns, is_glob
-from toolmend.policy.schema import Allowance, Limits, Team
+from toolmend.policy.schema import Allowance, Limits, Team, ToolRules
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import quoted
 
@@ -21,7 +21,7 @@ def team_warnings(policy: Policy) -> Iterator[str]:
     for name, team in policy.file.teams.items():
         yield from _members(name, team, policy)
         yield from _above_the_ceiling(name, team, policy)
-        yield from _lost_limits(name, team, policy)
+        yield from _lost_defaults(name, team, policy)
     yield from _prices(policy)
 
 
@@ -64,8 +64,11 @@ def _set_limits(limits: Limits) -> set[str]:
     return {f"per_user.{key}" for key in given.pop("per_user", ())} | set(given)
 
 
-def _lost_limits(name: str, team: Team, policy: Policy) -> Iterator[str]:
-    defaults = policy.file.team_defaults.limits
+def _lost_defaults(name: str, team: Team, policy: Policy) -> Iterator[str]:
+    """An empty key is a plain wish to be free of the default. One that adds something may not be."""
+    tools, defaults = policy.file.team_defaults.tools, policy.file.team_defaults.limits
+    if tools and tools.deny_calls and team.tools and team.tools != ToolRules() and not team.tools.deny_calls:
+        yield f"Warning: the team {name} sets `tools`, so it is free of `deny_calls` in `team_defaults`."
     if defaults and team.limits and team.limits != Limits():
         for key in sorted(_set_limits(defaults) - _set_limits(team.limits)):
             yield f"Warning: the team {name} sets `limits`, so it is free of `{key}` in `team_defaults`."

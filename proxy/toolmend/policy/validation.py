@@ -11,7 +11,7 @@ from toolmend.policy.document import unknown
 from toolmend.policy.members import validate_identity
 from toolmend.policy.names import route_patterns
 from toolmend.policy.scanner import Scanner, compile_pattern
-from toolmend.policy.schema import Allowance, Controls, DenyCall, Invalid, PolicyFile, TeamSettings
+from toolmend.policy.schema import Allowance, Controls, DenyCall, Invalid, PolicyFile, Team, TeamSettings
 from toolmend.rules.base import quoted
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.content import instruction_in_result
@@ -39,7 +39,7 @@ def validate(file: PolicyFile) -> None:
     _patterns_are_used(file)
 
 
-def _team_settings(file: PolicyFile) -> dict[Path, TeamSettings]:
+def _team_settings(file: PolicyFile) -> dict[Path, TeamSettings | Team]:
     return {
         ("team_defaults",): file.team_defaults,
         **{("teams", name): team for name, team in file.teams.items()},
@@ -48,7 +48,7 @@ def _team_settings(file: PolicyFile) -> dict[Path, TeamSettings]:
 
 def _parts_are_installed(file: PolicyFile) -> None:
     needs: list[tuple[Path, str]] = [(("audit", "content"), "re2")] if file.audit.content != "none" else []
-    layers: dict[Path, PolicyFile | TeamSettings] = {(): file, **_team_settings(file)}
+    layers: dict[Path, PolicyFile | TeamSettings | Team] = {(): file, **_team_settings(file)}
     for path, layer in layers.items():
         if layer.tools and layer.tools.deny_calls:
             needs.append(((*path, "tools", "deny_calls"), "cel_expr_python"))
@@ -138,7 +138,7 @@ def _secret_pattern(name: str, pattern: str, path: Path) -> None:
         raise Invalid(path, r"`\A`, `\z`, `\C` and `(?-m)` are not supported; `^` and `$` match at each line")
 
 
-def _only_tightens(team: TeamSettings, file: PolicyFile, path: Path) -> None:
+def _only_tightens(team: TeamSettings | Team, file: PolicyFile, path: Path) -> None:
     """Allow and deny lists need no check: a name must pass the organisation's too."""
 
     def refuse(*place: str | int, theirs: object) -> Invalid:
