@@ -3,6 +3,7 @@
 The stand-in binds thinking to all before it, so a loop ends only if every turn is forwarded the same way.
 """
 
+import base64
 import json
 
 import anthropic
@@ -10,7 +11,8 @@ import pytest
 from anthropic import beta_tool
 
 import toolmend
-from tests.support.policies import batch, policy, policy_text, request, tool
+from tests.engine.test_blocked_calls import BAD, after
+from tests.support.policies import batch, policy, policy_text, request, tool, turn
 from tests.support.proxy import RunningProxy
 from toolmend.testing import Call, StandIn
 
@@ -88,6 +90,16 @@ def test_the_runner_keeps_its_thread_unless_a_key_is_aliased(api, key, threaded,
     )
     assert last_words(runner, stream) == f'The tools said: {{"{key}": "Lisbon"}}'
     assert ("thread" in api.received[-1].json()) == threaded
+
+
+def test_a_rescued_request_keeps_its_aliases_and_its_restored_call(api):
+    cut_short = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(40)).decode()
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": cut_short}}
+    asked = after(tools=[tool("stock.find")])
+    asked["messages"] += [turn("assistant", "Stopped."), turn("user", image, "Find this.")]
+    api.received.clear()
+    assert with_middleware(api.url).messages.create(**asked).content[0].name == "stock.find"
+    assert [each.json()["messages"][1]["content"] for each in api.received] == [[BAD], [BAD]]
 
 
 def test_a_batchs_results_come_back_in_the_applications_names(client):

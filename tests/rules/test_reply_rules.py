@@ -14,6 +14,7 @@ from tests.support.policies import call, policy, request, result, tool, turn
 from tests.support.reference_data import needs_reference_data, recorded
 from tests.support.upstream import event, events, message
 from toolmend.engine.gate.advice import check_reply
+from toolmend.rules.replies import call_leaked_as_text
 from toolmend.wire.aliases import PROPERTY_KEYS
 from toolmend.wire.asked import Asked
 from toolmend.wire.reply import Reply
@@ -193,6 +194,14 @@ def test_an_empty_reply_counts_only_after_results(way):
 @pytest.mark.parametrize("way", WAYS)
 def test_a_rule_on_replies_can_be_switched_off(way):
     assert on_reply(run(CASES[2], way, policy(rules={"call-leaked-as-text": "off"}))) == set()
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_rule_that_fails_costs_neither_the_reply_nor_a_denial(way, monkeypatch):
+    monkeypatch.setattr(call_leaked_as_text, "_CALL", None)
+    reply, rules = message(text(LEAK), call("drop")), policy(tools={"deny": ["drop"]})
+    crossed = cross(request(tools=[NOTE]), reply, way, rules, crashes=1)
+    assert (crossed.message["content"][0], on_reply(crossed)) == (text(LEAK), {("denied-tool", "reject")})
 
 
 @needs_reference_data

@@ -38,7 +38,7 @@ class Crossed:
         return [(f.rule, f.action) for f in self.record.findings if rule in (None, f.rule)]
 
 
-def cross(request, reply, way="plain", policy=None, *, cuts=None, headers=None):
+def cross(request, reply, way="plain", policy=None, *, cuts=None, headers=None, crashes=0):
     """`reply` is a message, a function from the forwarded request to one, or for a stream a list of frames.
 
     It raises the refusal, if there is one.
@@ -61,7 +61,7 @@ def cross(request, reply, way="plain", policy=None, *, cuts=None, headers=None):
     went = b"".join([*map(delivery.feed, _chunks(came, cuts or random.Random(0))), delivery.end()])
     record.status = 200
     delivery.describe(record)
-    assert record.crashes == []
+    assert len(record.crashes) == crashes
     return Crossed(forwarded, came, went, _read(went, way), record)
 
 

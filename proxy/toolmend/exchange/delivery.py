@@ -61,6 +61,7 @@ class Delivery:
         self.route, self.policy, self.expected, self.head = route, policy, expected, head
         self.reply = Reply()
         self.kept = bytearray() if route.kind == "messages" and policy.audit_content == "bodies" else None
+        self._crashes: set[str] = set()
         self.gate: Gate | None = None
         if route.kind == "messages" and head.succeeded and policy.enforcing and not expected.other_format:
             self.gate = Gate(
@@ -113,7 +114,15 @@ class Delivery:
                 reply.stop_reason = "end_turn"
         elif policy.reads_calls:
             findings += judge_calls(reply.calls, policy, self.expected.called)
-        return [*findings, *check_reply(reply, self.expected.asked, policy)]
+        return [*findings, *self._advice(reply)]
+
+    def _advice(self, reply: Reply) -> list[Finding]:
+        """A rule that fails must cost neither the reply nor the policy's findings."""
+        try:
+            return list(check_reply(reply, self.expected.asked, self.policy))
+        except Exception as error:
+            self._crashes.add(crash_site(error))
+            return []
 
     def describe(self, record: Record) -> None:
         """Call it once, when `record` has its status and outcome."""
@@ -123,7 +132,8 @@ class Delivery:
             if kept and self.gate and self.gate.renamed:
                 kept = in_own_names(kept, self.gate.own_names)
         except Exception as error:
-            record.crashes.append(crash_site(error))
+            self._crashes.add(crash_site(error))
+        record.crashes += sorted(self._crashes)
         describe_reply(record, self.reply, self.policy, kept)
         if record.error_kind:
             add_findings(record, explain(record.error_kind, self.expected.largest, self.policy))

@@ -6,7 +6,6 @@ import msgspec
 
 from toolmend.engine.aliases.requests import reading_back
 from toolmend.engine.findings import Finding
-from toolmend.engine.gate.advice import check_reply
 from toolmend.engine.gate.gate import Gate
 from toolmend.engine.gate.whole import gate_result
 from toolmend.exchange.delivery import MAX_REPLY, Delivery, ReplyHead, UpstreamCut
@@ -19,7 +18,6 @@ from toolmend.settings import MEGABYTE
 from toolmend.telemetry.cost import BatchBill
 from toolmend.telemetry.describe import MAX_FINDINGS
 from toolmend.telemetry.record import Record
-from toolmend.wire.asked import Asked
 
 _MAX_HEAD_START = 1024
 
@@ -59,7 +57,7 @@ class Results(Delivery):
         line, reply = gate_result(line, gate)
         gate.judge.observe(reply.calls)
         self._bill.add(reply.model, reply.usage)
-        for each in (*gate.judge.findings, *check_reply(reply, Asked(), self.policy)):
+        for each in (*gate.judge.findings, *self._advice(reply)):
             if len(self._findings) < MAX_FINDINGS or (each.rule, each.action) not in self._seen:
                 self._seen.add((each.rule, each.action))
                 self._findings.append(
