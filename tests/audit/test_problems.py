@@ -103,6 +103,7 @@ def test_a_healthy_application_has_none(sqlite):
         (lambda: api_error(404, "model: claude-2", "not_found_error"), "api-not-found"),
         (lambda: api_error(200, "Overloaded", "overloaded_error"), "api-overloaded"),
         (lambda: record(request(tools=[tool("drop")]), rules=policy("tools: {deny: [drop]}")), "denied-tool"),
+        (lambda: record(request("ghp_" + "aB3" * 12), rules=policy("secrets: observe")), "secret"),
     ],
 )
 def test_an_unhealthy_one_has(sqlite, made, kind):

@@ -11,7 +11,7 @@ from tests.support.audit import TUESDAY
 from tests.support.random_traffic import TOOLS, random_record
 from toolmend.audit import window
 from toolmend.audit.search import iso
-from toolmend.dashboard import lists
+from toolmend.dashboard import lists, summaries
 
 PAGES = ("", "problems", "tools", "tool", "findings", "spend")
 SPANS = (9 * 86400, 600, 5 * 3600)
@@ -31,6 +31,7 @@ def test_every_number_opens_that_many_rows(scratch, seed, monkeypatch):
     chance, span = random.Random(f"{seed} {scratch.store.is_sqlite}"), SPANS[seed % len(SPANS)]
     # So that a small store has lists of several pages, and hours too busy to read.
     monkeypatch.setattr(lists, "PAGE_SIZE", 20)
+    monkeypatch.setattr(summaries, "PROBLEMS_IN_PAGE", 20)
     monkeypatch.setattr(window, "MAX_READ", chance.choice([5, 5000]))
     scratch.writer().append(sorted((random_record(chance, span) for _ in range(70)), key=lambda r: r.started))
     followed = 0

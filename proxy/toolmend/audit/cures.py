@@ -14,6 +14,7 @@ _HOW = {
     "failed": (Harm.FAILURE, "failed"),
     "repaired": (Harm.HISTORY, "repaired"),
     "denied": (Harm.TOOL, "denied"),
+    "exposed": (Harm.TOOL, ""),
     "invalid": (Harm.TOOL, "faulty reply"),
 }
 

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
-from toolmend.audit.states import counted_results, error_results
+from toolmend.audit.states import counted_results, error_results, is_denial
 from toolmend.rules.base import Rule
 from toolmend.rules.catalogue import CATALOGUE
 from toolmend.telemetry.record import Record, RecordedFinding
 
 # One name can be several problems: a fault that toolmend repairs, and the same one refused by the API.
-How: TypeAlias = Literal["refused", "failed", "repaired", "denied", "invalid", "seen"]
+How: TypeAlias = Literal["refused", "failed", "repaired", "denied", "invalid", "exposed", "seen"]
 
 FAILING_TOOL = "failing-tool"
 REPEATED_INSTRUCTION = "repeated-instruction"
@@ -42,7 +42,6 @@ _BY_API_STATUS = {
 _BY_ERROR_TYPE = {"overloaded_error": "api-overloaded", "rate_limit_error": "api-rate-limit"}
 _NAMED_IN_REFUSAL = re.compile(r"\[([a-z-]+)\] ")
 _MAX_DETAILS = 3
-_UNWANTED_EDITS = ("denied-tool", "secret")
 
 
 class Sighting(NamedTuple):
@@ -93,15 +92,20 @@ def _refusal(record: Record) -> Sighting:
 
 def _of_finding(found: RecordedFinding, record: Record) -> Sighting | None:
     entry = CATALOGUE.get(found.rule)
-    if isinstance(entry, Rule) and found.action == "fix":
-        return None if entry.invited else _sighting("repaired", found.rule)
     if isinstance(entry, Rule) and entry.on_replies:
         called = (call.label for call in record.tool_calls if found.path == f"reply.content.{call.index}")
         return _sighting("invalid", found.rule, next(called, ""))
-    blocked = found.action == "reject" and record.outcome != "refused"
-    if blocked or (found.action == "fix" and found.rule in _UNWANTED_EDITS):
-        return _sighting("denied", found.rule, found.tool)
-    return None
+    if isinstance(entry, Rule) and found.action == "fix":
+        return None if entry.invited else _sighting("repaired", found.rule)
+    if found.action == "reject" and record.outcome == "refused":
+        return None  # it is the exchange's failure
+    if found.rule == "secret":
+        return _sighting("exposed", found.rule)
+    return (
+        _sighting("denied", found.rule, found.tool)
+        if is_denial(found) and found.action != "observe"
+        else None
+    )
 
 
 def _all(record: Record) -> Iterator[Sighting | None]:

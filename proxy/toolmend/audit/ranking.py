@@ -131,9 +131,9 @@ class Problems:
             if _is_failing(counts)
         }
 
-    def worst(self, limit: int) -> list[Problem]:
+    def worst(self, limit: int, skip: int = 0) -> list[Problem]:
         """With their examples and trends, which take more reading."""
-        problems = self.all[:limit]
+        problems = self.all[skip : skip + limit]
         if not problems:
             return []
         keys = [(each.team, each.app, each.key, each.subject) for each in problems]

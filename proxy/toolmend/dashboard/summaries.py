@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +21,7 @@ from toolmend.policy.diff import changed_documents
 
 Values: TypeAlias = dict[str, Any]
 
+PROBLEMS_IN_PAGE = 100
 _LATEST = 10
 _POLICIES = 50
 _TOOL_ORDERS: dict[str, Callable[[Counts], float | None]] = {
@@ -42,7 +44,15 @@ def overview(connection: sa.Connection, query: Query) -> Values:
 
 
 def problems(connection: sa.Connection, query: Query) -> Values:
-    return {"report": Report(connection, filters_of(query))}
+    report, after = Report(connection, filters_of(query)), query.get("after", "")
+    skip = int(after) if re.fullmatch("[0-9]{1,9}", after) else 0
+    following = skip + PROBLEMS_IN_PAGE
+    shown = report.problems.worst(PROBLEMS_IN_PAGE, skip)
+    return {
+        "report": report,
+        "shown": shown,
+        "following": following if following < len(report.problems) else None,
+    }
 
 
 def tools(connection: sa.Connection, query: Query) -> Values:
