@@ -3,9 +3,11 @@
 import base64
 import json
 
+import anthropic
 import pytest
 
-from tests.support.clouds import TEAM_KEY, signed_by_the_proxy
+import toolmend
+from tests.support.clouds import AWS_ID, AWS_SECRET, REGION, TEAM_KEY, signed_by_the_proxy
 from tests.support.files import image, picture
 from tests.support.rescue import showing
 
@@ -33,3 +35,11 @@ def test_a_rescue_on_each_route(path, lending, upstream):
     attempts = [each for each in upstream.requests if each.target != "/token"]
     assert len(attempts) == lending.record(reply)["attempts"] == 3
     assert all(map(signed_by_the_proxy, attempts)) == path.startswith(BEDROCK)
+
+
+def test_the_middleware_signs_each_attempt_again(clouds, upstream):
+    keys = {"aws_access_key": AWS_ID, "aws_secret_key": AWS_SECRET, "aws_region": REGION}
+    client = anthropic.AnthropicBedrock(base_url=upstream.url, middleware=[toolmend.middleware()], **keys)
+    with client.messages.stream(**showing(image(picture(8001, 4)))) as stream:
+        assert stream.get_final_message().stop_reason == "end_turn"
+    assert [signed_by_the_proxy(each) for each in upstream.requests] == [True, True]

@@ -219,3 +219,11 @@ def test_a_few_bytes_that_claim_billions_of_pixels_become_a_note():
     gif = picture(kind="GIF")
     bomb = image(gif[:6] + b"\xff" * 4 + gif[10:], "image/gif")
     assert shown(Api(too_wide(8000)).send(showing(bomb, bomb)).sent[1]) == [note(notes.TOO_LARGE)] * 2
+
+
+def test_an_error_whose_path_leads_to_no_file_still_finds_the_locked_one():
+    error = {
+        "message": "messages.2.content.7.pdf.source.base64.data: The PDF specified is password protected"
+    }
+    outcome = Api(error).send(showing(document(), image(), document(pdf(password="secret"))))
+    assert shown(outcome.sent[1]) == [document(), image(), note(notes.LOCKED)]

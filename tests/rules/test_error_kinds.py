@@ -1,5 +1,7 @@
 import pytest
+from click.testing import CliRunner
 
+from toolmend.cli import rules
 from toolmend.rules.api_errors import kind_of_error
 from toolmend.rules.catalogue import CATALOGUE
 
@@ -33,3 +35,9 @@ def test_a_413_needs_no_wording(proxy, upstream):
     reply = proxy.http.post("/v1/messages", json={"messages": []})
     assert (reply.status_code, reply.content) == (413, b"<html>Too large</html>")
     assert proxy.record(reply)["error_kind"] == "request-too-large"
+
+
+def test_a_kind_that_is_the_apis_own_code_can_be_looked_up():
+    kind = kind_of_error("Something new.", "thread_already_continued")
+    assert "API's own error codes" in CliRunner().invoke(rules.command, [kind]).output
+    assert CliRunner().invoke(rules.command, ["thread_made_up"]).exit_code == 2

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import sys
 from unittest import mock
@@ -237,3 +238,10 @@ def test_an_empty_text_part_goes():
         user(result(), {"type": "input_text", "text": " "}),
     )
     assert json.loads(toolmend.review(sent).body) == request(assistant(call()), user(result()))
+
+
+def test_the_notes_are_frozen():
+    """Live conversations hold thinking that is bound to them. If this fails, undo the change."""
+    names = "EMPTY UNSUPPORTED AUDIO ELSEWHERE FOLLOWS CORRUPT LOCKED TOO_LONG TOO_LARGE GONE"
+    wording = "\n".join(getattr(notes, name) for name in names.split())
+    assert hashlib.sha256(wording.encode()).hexdigest()[:16] == "8a1f04e7602ed232"

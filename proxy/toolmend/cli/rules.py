@@ -91,6 +91,14 @@ def _explain(entry: Entry) -> Iterator[str]:
         yield "\n  ".join([f"{title}:", *lines])
 
 
+def _meaning_of_code(code: str) -> str | None:
+    """`error_kind` is the API's code where toolmend has no name of its own."""
+    import anthropic.types  # it takes seconds
+
+    details = getattr(anthropic.types, f"{code.title().replace('_', '')}ErrorDetails", None)
+    return " ".join(details.__doc__.split()) if code and details and details.__doc__ else None
+
+
 def _listing() -> Iterator[str]:
     width = max(map(len, CATALOGUE))
     defaults = {rule.name: action for rule, action in Policy().actions.items()}
@@ -151,6 +159,10 @@ def command(name: str | None, markdown: bool) -> None:
         click.echo("\n".join(_listing()))
     elif (known := name.strip().lower().replace("_", "-")) in CATALOGUE:
         click.echo("\n\n".join(_explain(CATALOGUE[known])))
+    elif meaning := _meaning_of_code(known.replace("-", "_")):
+        click.echo(
+            textwrap.fill(f"{name} is one of the API's own error codes. Its SDK says: {meaning}", _WIDTH)
+        )
     else:
         nearest = difflib.get_close_matches(known, CATALOGUE, 1, 0)[0]
         raise click.UsageError(f"There is no rule {name!r}. The nearest is {nearest}.")

@@ -28,7 +28,7 @@ _SIGNATURES = {
 _PATTERNS = {media_type: re.compile(pattern, re.DOTALL) for media_type, pattern in _SIGNATURES.items()}
 _FIRST_CHARACTERS = 2048  # a PDF's header may follow up to 1,024 other bytes
 _BASE64_START = re.compile(r"\s*([A-Za-z0-9+/_\r\n-]*)")
-_LOOKS_ENCODED = re.compile(r"\s*(?:[A-Za-z0-9+/_\r\n-]{64}|[A-Za-z0-9+/_\r\n-]*={0,2}\s*\Z)")
+_LOOKS_ENCODED = re.compile(r"\s*+(?:[A-Za-z0-9+/_\r\n-]{64}|[A-Za-z0-9+/_\r\n-]*+={0,2}\s*+\Z)")
 _DATA_URL = re.compile(r"\s*data:([^,;]{0,255})((?:;[^,;]{0,255}){0,8}),", re.IGNORECASE)
 _STANDARD_ALPHABET = str.maketrans("-_", "+/", "\r\n\t =")
 _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x19\x1c-\x1f]")

@@ -36,6 +36,8 @@ def array(items: Iterable[bytes]) -> bytes:
 
 def changes(old: Any, new: Any, path: Path = ()) -> Iterator[tuple[Path, Edit]]:
     """The fewest edits that turn one decoded object into another."""
+    if old is new:
+        return
     if isinstance(old, dict) and isinstance(new, dict):
         yield from (((*path, key), None) for key in old if key not in new)
         for key, value in new.items():

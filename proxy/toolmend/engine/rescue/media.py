@@ -17,7 +17,7 @@ from toolmend.engine.rescue.images import Header
 from toolmend.rules.media import notes
 from toolmend.rules.media.survey import verdict_on
 from toolmend.wire import files
-from toolmend.wire.media import Placed, files_in, read_source
+from toolmend.wire.media import MEDIA, Placed, files_in, read_source
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path, changes
 
@@ -135,12 +135,14 @@ class MediaRescue:
         return file.noted(Trouble.PIXELS)
 
     def _unreadable(self, found: list[_File], complaint: Complaint, *, counting: bool) -> Iterator[_File]:
-        named = {bytes(file.placed.block.source): file.is_image for file in found if file.named}
+        named = {bytes(file.placed.block.source) for file in found if file.named}
+        kinds = {file.placed.block.type for file in found if file.named} or MEDIA
         # A token count stops at the first PDF that fails, whatever its error lists.
-        suspected = set() if complaint.names_all and not counting else set(named.values())
+        may_be_more = counting or not complaint.names_all
         for file in found:
+            suspected = may_be_more and file.data and file.placed.block.type in kinds
             if bytes(file.placed.block.source) in named or (
-                file.is_image in suspected and file.data and self._fails_alike(file, complaint.trouble)
+                suspected and self._fails_alike(file, complaint.trouble)
             ):
                 yield file
 

@@ -41,9 +41,10 @@ def _make(block: Block) -> tuple[bool, bool]:
 def refused(request: Request, complaint: Complaint) -> list[Block]:
     """The API names the first block that fails, so those before it are sound and any later one may fail."""
     later = [block for block in request.history.thinking if position_of(block.path) >= complaint.positions[0]]
-    if complaint.trouble is Trouble.UNBOUND:
+    if complaint.trouble is Trouble.UNBOUND or not later:
         return later
-    return [block for block in later if _make(block) == _make(later[0])]
+    make = _make(later[0])
+    return [block for block in later if _make(block) == make]
 
 
 def without(request: Request, removed: list[Block]) -> bytes:

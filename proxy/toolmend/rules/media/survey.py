@@ -39,7 +39,11 @@ def _judge(block: Json, setting: Setting) -> Verdict | None:
     return translation.judge(block, setting) if kind == "image" or kind in translation.TYPES else None
 
 
-def _is_text_that_moves_out(value: Json, result: Block | None) -> bool:
+def _exclusive_results(request: Request) -> set[Block | None]:
+    return {_result_around(block, request) for block in request.history.inner if block.type in EXCLUSIVE}
+
+
+def _is_text_that_moves_out(value: Json, result: Block | None, request: Request) -> bool:
     """Other rules take it out of such a result as JSON text, and what they write is frozen."""
     resource = value.get("resource")
     is_text = value["type"] in ("resource_link", "input_text", "output_text") or (
@@ -47,7 +51,7 @@ def _is_text_that_moves_out(value: Json, result: Block | None) -> bool:
     )
     if not (is_text and result):
         return False
-    mixed = any(block.type in EXCLUSIVE for block in result.inner or ())
+    mixed = result in request.derive(_exclusive_results)
     return result.failed or result.standing in _OUTPUT_AS_DOCUMENT or mixed
 
 
@@ -65,7 +69,7 @@ def verdict_on(placed: Placed, request: Request) -> Verdict | None:
     from_user = result is not None or request.fields.messages[holder.message].role == "user"
     if not (from_user or block.type == "output_text"):
         return None  # no form of it is taken there
-    if block is holder and _is_text_that_moves_out(value, result):
+    if block is holder and _is_text_that_moves_out(value, result, request):
         return None
     return _judge(value, setting_in(result, request))
 

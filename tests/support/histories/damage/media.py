@@ -57,4 +57,8 @@ def break_with_a_bare_image(history):
 
 
 def break_with_foreign_reasoning(history):
-    history.insert({"type": "reasoning", "text": "Hm."}, "assistant")
+    turns = [message for message in history.messages if message["role"] == "assistant"]
+    if turns and history.chance(0.3):
+        history.random.choice(turns)["reasoning_content"] = "Hm."
+    else:
+        history.insert({"type": "reasoning", "text": "Hm."}, "assistant")
