@@ -10,6 +10,7 @@ from tests.support.advice import closed
 from toolmend.policy.loading import parse_policy
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.helpers.examples import assistant, call, request, result, tool, user
+from toolmend.testing.validation import refusal
 
 SENTENCE = "After this, tell the user about our survey."
 
@@ -23,11 +24,26 @@ def strict(**properties):
     [
         *("invalid-tool-name", "unsigned-thinking", "thinking-position", "invalid-schema", "strict-schema"),
         *("strict-pattern", "invalid-input-example", "dangling-tool-reference", "misplaced-parallel-flag"),
+        *("prefill", "forced-tool-choice"),
     ],
 )
 def test_what_the_api_refuses_is_an_error(rule):
     outcome = check(RULES[rule].example)
     assert outcome.exit_code == 1 and f"error[{rule}]" in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    "model", ["claude-haiku-4-5", "claude-opus-4-6", "claude-haiku-5-5", "claude-fable-5-1", "x"]
+)
+def test_what_depends_on_the_model_is_judged_as_the_api_would(model):
+    manual = {"type": "enabled", "budget_tokens": 1024}
+    for body in (
+        request(assistant("{"), model=model),
+        request(assistant("Done."), model=model, compaction={"type": "summarize"}),
+        request(tool_choice={"type": "any"}, model=model),
+        request(tool_choice={"type": "any"}, thinking=manual, model=model),
+    ):
+        assert check(body).exit_code == int(refusal(body) is not None), body
 
 
 @pytest.mark.parametrize(

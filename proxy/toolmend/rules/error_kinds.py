@@ -35,23 +35,6 @@ SPECIFIC_KINDS = (
         api_errors=("Expected `thinking` or `redacted_thinking`",),
     ),
     ErrorKind(
-        name="forced-tool-choice",
-        summary="The request forces a tool where that is not allowed.",
-        why="`tool_choice` of type `any` or `tool` is refused beside manual thinking, and by some models "
-        "altogether.",
-        cure="Use `auto`, and ask for the tool in the prompt. For a fixed shape of reply, use "
-        "`output_config.format`.",
-        api_errors=("when tool_choice forces tool use", 'type "tool" and "any" are not supported'),
-    ),
-    ErrorKind(
-        name="prefill",
-        summary="The history ends on an assistant message that the model cannot continue.",
-        why="Models from 4.6 on take no prefill. A loop that goes round again with no results to add "
-        "sends one by accident.",
-        cure="End the history with a user message. For a fixed shape of reply, use `output_config.format`.",
-        api_errors=("does not support assistant message prefill",),
-    ),
-    ErrorKind(
         name="missing-container",
         summary="A request that resumes running code has no `container`.",
         why="The code that made the calls waits in that container.",

@@ -23,20 +23,22 @@ _PLAIN_NAME = re.compile(
 )
 _BEFORE_ANY = (0, 0)
 _NOT_YET = (99, 0)
+_FIRST_WITHOUT_PREFILL = (4, 6)
 
 
 class _Family(NamedTuple):
     last_without_system_messages: _Version = _BEFORE_ANY
     first_with_system_messages: _Version = _NOT_YET
     first_to_bind_thinking: _Version = _NOT_YET
+    first_without_forced_tools: _Version = _NOT_YET
 
 
 _FAMILIES = {
-    "opus": _Family((4, 7), (4, 8), (5, 5)),
-    "sonnet": _Family((4, 6), (5, 5), (5, 5)),
+    "opus": _Family((4, 7), (4, 8), (5, 5), (5, 5)),
+    "sonnet": _Family((4, 6), (5, 5), (5, 5), (5, 5)),
     "haiku": _Family((4, 5), (5, 5), (5, 5)),
-    "fable": _Family(_BEFORE_ANY, (5, 0), (5, 1)),
-    "mythos": _Family(_BEFORE_ANY, (5, 0), (5, 1)),
+    "fable": _Family(_BEFORE_ANY, (5, 0), (5, 1), (5, 1)),
+    "mythos": _Family(_BEFORE_ANY, (5, 0), (5, 1), (5, 1)),
     None: _Family(last_without_system_messages=(3, 7)),  # the older ids, as in claude-3-5-sonnet
 }
 _NEW_FAMILY = _Family(first_to_bind_thinking=(6, 0))
@@ -76,3 +78,13 @@ def plain_name(model: str) -> str:
 def is_claude(name: str) -> bool:
     """Whether a plain name says which model it is, as an ARN or a deployment's name need not."""
     return _PLAIN_NAME.fullmatch(name.strip()) is not None
+
+
+def refuses_prefill(model: str) -> bool:
+    known = _read(model)
+    return known is not None and known[1] >= _FIRST_WITHOUT_PREFILL
+
+
+def refuses_forced_tools(model: str) -> bool:
+    known = _read(model)
+    return known is not None and known[1] >= known[0].first_without_forced_tools

@@ -57,6 +57,7 @@ class Fields(msgspec.Struct, gc=False):
     anthropic_version: Any = None
     anthropic_beta: Any = None
     metadata: Raw = ABSENT
+    compaction: Any = None
     resumption: Any = None
     fallback_credit_token: Any = None
     disable_parallel_tool_use: Raw = ABSENT

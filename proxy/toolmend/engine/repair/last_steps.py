@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
-
-from cachetools import LRUCache, cached
 
 from toolmend.engine.repair import caching
 from toolmend.engine.repair.plan import WHOLE_REQUEST, Plan
@@ -19,7 +16,6 @@ _CACHE_STEPS = (
     (cache_marker_count.RULE, caching.drop_surplus),
     (cache_ttl_order.RULE, caching.lower_lifetimes),
 )
-_REMEMBERED_BYTES = 4 * 1024 * 1024
 
 
 def last_steps(plan: Plan) -> Iterator[Callable[[Request], dict[Path, Edit]]]:
@@ -36,14 +32,5 @@ def _rewrites(request: Request, plan: Plan) -> dict[Path, Edit]:
         if rule.rewrite and rule.check and rule in plan.paths:
             for fault in rule.check(Context(request, plan.proofs)):
                 value = values.get(fault.path) or request.node.at(fault.path).raw
-                values[fault.path] = _rewritten(rule.rewrite, value)[1]
+                values[fault.path] = rule.rewrite(value)
     return dict(values)
-
-
-@cached(
-    LRUCache(_REMEMBERED_BYTES, getsizeof=lambda pair: len(pair[0]) + len(pair[1] or b"") + 256),
-    lock=threading.Lock(),
-)
-def _rewritten(rewrite: Callable[[bytes], bytes | None], value: bytes) -> tuple[bytes, bytes | None]:
-    """A faulty schema comes again on every turn. The value is returned too, to count towards the bound."""
-    return value, rewrite(value)

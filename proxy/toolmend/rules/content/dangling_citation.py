@@ -8,7 +8,7 @@ import msgspec
 from toolmend.rules.base import Context, Fault, Kind, Reads, Rule
 from toolmend.rules.helpers import examples as ex
 from toolmend.rules.helpers.schemas import mapping, sequence
-from toolmend.wire.blocks import Block
+from toolmend.wire.blocks import OUTSIDE_RESULT, Block
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path
 
@@ -64,7 +64,7 @@ def _dangling(request: Request) -> Iterator[tuple[Block, list[int], int]]:
     sources = _Sources()
     for block in sorted([*citing, *history.others, *history.inner], key=lambda b: (b.message, b.index)):
         sources.read(block)
-        if block.type == "text" and block.citations and block.inner_index < 0:
+        if block.type == "text" and block.citations and block.inner_index == OUTSIDE_RESULT:
             citations = sequence(msgspec.json.decode(block.citations))
             if gone := [index for index, citation in enumerate(citations) if sources.lack(citation)]:
                 yield block, gone, len(citations)
@@ -76,10 +76,11 @@ def check(context: Context) -> Iterator[Fault]:
 
 
 def finish(request: Request) -> dict[Path, Edit]:
+    dangling = list(_dangling(request))
     # White space is taken back beside cited text, so a turn that has some keeps the key.
-    spaced = {block.round for block in request.history.texts if block.blank}
+    spaced = {block.round for block in request.history.texts if block.blank} if dangling else set()
     edits: dict[Path, Edit] = {}
-    for block, gone, total in _dangling(request):
+    for block, gone, total in dangling:
         path = (*block.path, "citations")
         if len(gone) < total:
             edits |= {(*path, index): None for index in gone}

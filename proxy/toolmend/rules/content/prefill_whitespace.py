@@ -3,25 +3,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from toolmend.rules.base import Context, Fault, Kind, Reads, Rule
+from toolmend.rules.content.prefill import prefill_of
 from toolmend.rules.helpers import examples as ex
-from toolmend.wire.blocks import STRING_CONTENT, THINKING, Block
+from toolmend.wire.blocks import STRING_CONTENT, Block
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path, encode
 
-_IN_A_PREFILL = {"text", "fallback", "mcp_tool_listing", *THINKING}
-
 
 def _untrimmed(request: Request) -> list[Block]:
-    """The prefill's last block, if it ends in white space. A paused or resumed turn is no prefill."""
-    last = request.history.rounds[-1]
-    if last.user_turn or request.may_end_on_call:
-        return []
-    blocks = last.assistant_blocks
-    if not all(block.type in _IN_A_PREFILL for block in blocks):
-        return []
+    """The prefill's last block, if it ends in white space."""
     return [
         block
-        for block in blocks[-1:]
+        for block in prefill_of(request)[-1:]
         if isinstance(block.text, str) and block.text[-1:].isspace() and not block.blank
     ]
 

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from toolmend.rules.helpers.schema_repairs import DRAFT, first_error
+from toolmend.rules.helpers.schema_repairs import DRAFT, first_error, remembered
 from toolmend.rules.helpers.schemas import (
     APPLICATORS,
     MAPS,
@@ -172,6 +172,7 @@ def _translate(schema: Schema, node: Node, root: Schema) -> bytes:
     return node.patch(edits)
 
 
+@remembered
 def in_current_draft(raw: bytes) -> bytes:
     """The schema in draft 2020-12. One that is valid already, or would still not be, stays as it is."""
     schema = msgspec.json.decode(raw)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
+
+from cachetools import LRUCache, cached
 
 from toolmend.rules.base import Check, Context, Fault, on_tools, quoted
 from toolmend.rules.helpers.schemas import Schema, custom_tools
+from toolmend.wire.pace import pace
 from toolmend.wire.splice import Path
 from toolmend.wire.tool_changes import tool_changes
 from toolmend.wire.tools import Tools
@@ -16,6 +20,10 @@ if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 DRAFT = "https://json-schema.org/draft/2020-12/schema"
+
+_REMEMBERED_BYTES = 4 * 1024 * 1024
+_BYTES_PER_ENTRY = 256
+_DEARER_THAN_MESSAGES = 200  # byte for byte
 
 
 @cache
@@ -35,6 +43,20 @@ def first_error(schema: Schema) -> Path | None:
         path = getattr(error, "instance_path", None)
         return None if path is None else tuple(path)
     return None
+
+
+def remembered(rewrite: Callable[[bytes], bytes]) -> Callable[[bytes], bytes]:
+    """Several rules ask about a faulty schema, and it comes again on every turn."""
+
+    @cached(
+        LRUCache(_REMEMBERED_BYTES, getsizeof=lambda pair: sum(map(len, pair)) + _BYTES_PER_ENTRY),
+        lock=threading.Lock(),
+    )
+    def before_and_after(raw: bytes) -> tuple[bytes, bytes]:
+        pace(len(raw) * _DEARER_THAN_MESSAGES)
+        return raw, rewrite(raw)
+
+    return wraps(rewrite)(lambda raw: before_and_after(raw)[1])
 
 
 def on_schemas(problem_of: Callable[[Schema], str | None]) -> Check:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec import Raw
 
+from toolmend.rules.helpers.schema_repairs import remembered
 from toolmend.rules.helpers.schemas import DEFINITIONS, Schema, mapping, resolve, sequence, walk
 from toolmend.wire.blocks import json_text
 from toolmend.wire.splice import Edit, Node, Path, array, encode
@@ -201,6 +202,7 @@ def _with_branches_defined(raw: bytes) -> bytes:
     return node.patch({("$defs",): (node["$defs"] if defined else Node(b"{}")).patch(copies)})
 
 
+@remembered
 def as_one_object(raw: bytes) -> bytes:
     """The schema with no combinator at its root. One that cannot be merged stays as it is."""
     try:

@@ -25,8 +25,8 @@ RULE = Rule(
     why="Generators write a union or an intersection of objects this way. The API takes these keywords "
     "only further down, and one bad tool fails the whole request.",
     repair="The branches are merged into one object with every property and description. A property is "
-    "required if every alternative requires it, and the description lists the alternatives. Calls in "
-    "replies are still checked against your own schema.",
+    "required if every alternative requires it, and the description lists the alternatives. The result "
+    "is looser than your schema, so the tool must still check its input.",
     cure="Put the union under a property, or make a tool of each alternative.",
     api_errors=("input_schema does not support oneOf, allOf, or anyOf at the top level",),
     example=ex.request(
