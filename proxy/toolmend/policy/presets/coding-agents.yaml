@@ -39,7 +39,7 @@ tools:
     - name: force-push
       tools: ["*"]
       when: >-
-        commands.exists(c, c.program == "git" && c.subcommand == "push" && (
+        commands.exists(c, c.program == "git" && c.subcommand == "push" && !("--dry-run" in c.flags) && (
           c.flags.exists(flag, flag in ["-f", "--force", "--mirror"])
           || c.operands.exists(ref, ref.startsWith("+"))))
       reason: No forced pushes. Use --force-with-lease.
@@ -75,7 +75,8 @@ tools:
           || path.matches(r'(^|/)\.(kube/config|docker/config\.json|config/gh/hosts\.yml)$')
           || path.matches(r'(^|/)\.(cargo|claude|gem|terraform\.d)/\.?credentials')
           || path.matches(r'(^|/)[._](git-credentials|netrc|pgpass|pypirc|vault-token)$')
-          || path.matches(r'^(~|/root|(\w:)?/(home|Users)/[^/]+)/\.npmrc$|^/etc/g?shadow$'))
+          || path.matches(r'^(~|/root|(\w:)?/(home|Users)/[^/]+)/\.npmrc$')
+          || path.matches(r'^/(etc/g?shadow|proc/[^/]+/environ)$'))
       reason: That file holds credentials.
 
     - name: wipe-disk

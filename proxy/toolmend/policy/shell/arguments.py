@@ -77,9 +77,11 @@ VALUED = by_program(
     {
         "git": "-C -c -m -F -o -S -G --git-dir --work-tree --namespace --message --push-option --repo --grep",
         "grep egrep fgrep zgrep": f"{_GREP} -d -D --exclude-from",
-        "rg ag ack": f"{_GREP} -g -t -T -r --glob --iglob --type --type-not --replace --ignore --ignore-file",
+        "rg ag ack": f"{_GREP} -g -t -T -r --glob --iglob --type --type-not --replace --ignore "
+        "--ignore-file --max-depth",
         "sed gsed": "-e -f --expression --file",
         "awk gawk mawk": "-F -v -f",
+        "gpg": "-o -r --output --recipient",
         "jq yq": "-f --from-file --indent --arg --argjson",
         "head tail": "-n -c",
         "cut": "-d -f -c -b",

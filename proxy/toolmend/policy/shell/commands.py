@@ -16,6 +16,7 @@ from toolmend.policy.shell.wrappers import run_by_find, with_items, wrapped
 
 _NO_FILE = re.compile(r"-|/dev/(?:null|std\w+|tty|fd/\d+)|\$\{NULL\}")
 _LONGEST_PATH = 1024
+_RUNS_INPUT = re.compile(r"(?i)\b(?:exec|eval)\([\w.]{0,20}stdin")
 _WRITING_CODE = re.compile(r"[wW]rite|^s[/|#]")
 _ONLY_PARENTS = re.compile(r"\.\.(?:/\.\.)*")
 _KNOWN_VARIABLES = {
@@ -71,8 +72,10 @@ def _printed(program: str, arguments: Arguments, stdin: Text) -> str:
         return joined(operands[1:], "\n").text
     if program in ("echo", "printf", "which", "command"):
         return joined(operands).text.replace("\\n", "\n")
-    if program == "get-childitem" and not arguments.has("--filter", "--include"):
-        return joined(operands, "\n").text
+    if program in ("ls", "get-childitem", "realpath") and not arguments.has("--filter", "--include"):
+        return joined(operands, "\n").text or "*"
+    if program == "dirname" and joined(operands).text == ".":
+        return ".."
     if program == "tee" or (program == "cat" and all(word.text == "-" for word in operands)):
         return stdin.text
     return "." if program == "pwd" else ""
@@ -151,8 +154,6 @@ class Commands:
         if command["program"] in ("xargs", "parallel"):
             self._budget.spend("words", len(words))
             self._budget.spend("characters", sum(len(word.text) for word in words))
-            # With no script after `-c`, as in `xargs -0 sh -c`, the input is the script.
-            words = [*words, stdin] if words and words[-1].text == "-c" else words
             stdin = Text()
         return self.run(words, stdin, scope)
 
@@ -209,11 +210,20 @@ class Commands:
         # Output that is only quoted inside a script is not what runs.
         if code.inline is None or source.text.lstrip()[:1] in ("$", ""):
             command["runs"] = sorted(source.sources)
-        if code.language != "other":
-            inner = scope if command["program"] in ("eval", "source", ".") else scope.child()
-            return self._read_script(source.text, code.language, inner, stdin) if source.text else Text()
-        if code.inline is not None:
-            self.read(files.opened_in(source.text), scope)
-        if code.file is None and _WRITING_CODE.search(source.text):
-            self.effects.written.append(source.text)
-        return Text()
+        if code.language == "other":
+            self._other_language(command, code, source.text, stdin, scope)
+            return Text()
+        inner = scope if command["program"] in ("eval", "source", ".") else scope.child()
+        inner.variables |= {str(number): [word] for number, word in enumerate(code.parameters[:10])}
+        inner.variables |= {"@": list(code.parameters[1:])} if code.parameters else {}
+        return self._read_script(source.text, code.language, inner, stdin) if source.text else Text()
+
+    def _other_language(
+        self, command: dict[str, Any], code: Code, text: str, stdin: Text, scope: Scope
+    ) -> None:
+        """Its code is not parsed. Only what is plain to see is noted."""
+        self.read([*files.opened_in(text), *(word.text for word in code.reads)], scope)
+        if _RUNS_INPUT.search(text):
+            command["runs"] = sorted(stdin.sources)
+        if code.file is None and _WRITING_CODE.search(text):
+            self.effects.written.append(text)

@@ -12,7 +12,7 @@ from toolmend.policy.shell.arguments import Arguments, Text, by_program
 _READERS = frozenset(
     """cat tac nl head tail less more bat batcat view vi vim nvim nano emacs strings xxd od hexdump hd base64
     base32 cut sort uniq paste column fold fmt rev pr expand comm join diff sdiff zcat gzip iconv source .
-    get-content""".split()  # noqa: SIM905
+    gpg get-content""".split()  # noqa: SIM905
 )
 _SEARCHERS = ("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "select-string", "findstr")
 _SCRIPTED = ("sed", "gsed", "awk", "gawk", "mawk", "jq", "yq")
@@ -23,15 +23,18 @@ _ERASING = by_program(
     {
         "wipefs": "-a --all",
         "sgdisk": "-Z -z -o --zap --zap-all --clear",
+        "sfdisk": "--delete",
         "parted": "mklabel mktable rm",
         "cryptsetup": "luksFormat luksErase erase",
         "nvme": "format sanitize",
         "badblocks": "-w",
     }
 )
-_GIT_READERS = ("show", "diff", "blame", "cat-file")
+_REMOTE_COPIERS = ("aws", "gsutil", "gcloud", "docker", "kubectl")
+_QUOTED_PATH = r"""\(\s*+['"]([^'"\n]{1,300})['"]"""
 _OPENED_IN_CODE = re.compile(
-    r"""\b(?:open|readFileSync|readFile|File\.read|file_get_contents)\(\s*(['"])([^'"\n]{1,300})\1(?!\s*,\s*['"][wax])"""
+    rf"""\b(?:open|readFile(?:Sync)?|File\.read|file_get_contents){_QUOTED_PATH}(?!\s*+,\s*+['"][wax])"""
+    rf"|\bPath{_QUOTED_PATH}\)\.read_"
 )
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")
 
@@ -63,6 +66,17 @@ def _archived(arguments: Arguments) -> list[str]:
     return operands
 
 
+def _shown_by_git(arguments: Arguments) -> list[str]:
+    subcommand, *paths = _texts(arguments.operands) or [""]
+    shows = subcommand in ("show", "diff", "blame", "cat-file", "grep") or (
+        subcommand == "log" and arguments.has("-p")
+    )
+    if not shows or arguments.has("--stat", "--name-only", "--name-status", "--quiet"):
+        return []
+    paths = paths[1:] if subcommand == "grep" else paths
+    return [path.rpartition(":")[2] for path in paths if not path.startswith((":!", ":^", ":(exclude"))]
+
+
 def reads(program: str, arguments: Arguments) -> list[str]:
     operands = _texts(arguments.operands)
     if program in _READERS:
@@ -82,9 +96,12 @@ def reads(program: str, arguments: Arguments) -> list[str]:
         named = [found[1] for each in data if (found := re.match(r"(?:[\w-]+=?)?[@<]([^;]+)", each.text))]
         local = _after("file://", arguments.operands)
         return [*named, *local, *_texts(arguments.values("-T", "--upload-file"))]
-    if program == "git" and operands[:1] and operands[0] in _GIT_READERS:
-        shown = [] if arguments.has("--stat", "--name-only", "--name-status", "--quiet") else operands[1:]
-        return [path.rpartition(":")[2] for path in shown if not path.startswith((":!", ":^", ":(exclude"))]
+    if program == "git":
+        return _shown_by_git(arguments)
+    if program in _REMOTE_COPIERS and "cp" in operands[:2]:
+        return [path.rpartition(":")[2] for path in operands[operands.index("cp") + 1 : -1]]
+    if operands[:2] == ["gist", "create"] or (program in ("7z", "7za") and operands[:1] == ["a"]):
+        return operands[2:]
     if program == "tar":
         return _archived(arguments)
     if program == "zip":
@@ -97,8 +114,8 @@ def reads(program: str, arguments: Arguments) -> list[str]:
 
 
 def opened_in(code: str) -> list[str]:
-    """The files that a one-line program in another language plainly opens."""
-    return [path for _, path in _OPENED_IN_CODE.findall(code)]
+    """The files that a program in another language plainly opens."""
+    return ["".join(paths) for paths in _OPENED_IN_CODE.findall(code)]
 
 
 def _erases_disk(program: str, arguments: Arguments) -> bool:

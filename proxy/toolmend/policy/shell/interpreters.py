@@ -31,6 +31,8 @@ class Code(NamedTuple):
     language: Language
     inline: Text | None = None
     file: Text | None = None  # with neither, it is the standard input
+    parameters: Sequence[Text] = ()  # a shell's, from $0
+    reads: Sequence[Text] = ()  # the files that a one-line filter is given
 
 
 def _from_file(language: Language, operands: Sequence[Text]) -> Code:
@@ -40,14 +42,17 @@ def _from_file(language: Language, operands: Sequence[Text]) -> Code:
 
 def code_of(program: str, words: Sequence[Text]) -> Code | None:
     if program in _SHELLS:
+        words = [word for word in words if not re.fullmatch(r"\+[a-z]+", word.text)]  # as in `+x`
         arguments = Arguments(words, _SHELL_VALUED, leading=True)
         if arguments.has("-n", "--version"):
             return None
         if arguments.has("-c"):
-            return Code("bash", joined(arguments.operands[:1]))
+            return Code("bash", joined(arguments.operands[:1]), parameters=arguments.operands[1:])
         return _from_file("bash", [] if arguments.has("-s") else arguments.operands)
     if program in ("source", "."):
         return _from_file("bash", words)
+    if program in ("deno", "bun") and words and words[0].text == "run":
+        return _from_file("other", Arguments(words[1:], (), leading=True).operands)
     if program == "trap":
         return Code("bash", joined(words[:1]))
     if program == "invoke-expression":
@@ -61,7 +66,8 @@ def code_of(program: str, words: Sequence[Text]) -> Code | None:
     if inline := _INLINE.get(program.rstrip("0123456789.")):
         arguments = Arguments(words, inline | _OTHER_VALUED, leading=True)
         if given := arguments.values(*inline):
-            return Code("other", joined(given))
+            filters = program in ("perl", "ruby") and arguments.has("-n", "-p") and not arguments.has("-i")
+            return Code("other", joined(given), reads=arguments.operands if filters else ())
         return None if arguments.has("-m", "--version") else _from_file("other", arguments.operands)
     return None
 

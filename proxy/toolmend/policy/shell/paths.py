@@ -18,7 +18,9 @@ def resolved(path: str, folder: str = ".") -> str:
     if drive := _DRIVE.match(path):
         return f"{drive[1].upper()}:{posixpath.normpath('/' + path[2:].lstrip('/'))}"
     path = posixpath.normpath(re.sub(r"^/+", "/", re.sub(r"^~[\w.-]*(?=/|$)", _HOME, path)))
-    return "~" + path.removeprefix(_HOME) if f"{path}/".startswith(f"{_HOME}/") else path
+    if f"{path}/".startswith(f"{_HOME}/"):
+        return "~" + path.removeprefix(_HOME)
+    return f"./{path}" if path.startswith("~") else path
 
 
 def emptied(path: str) -> str:

@@ -31,10 +31,11 @@ _IN_CODE = re.compile(
 _IN_STRING = re.compile(rf"""(?P<text>(?:[^"$`\\]++|\\.)++) | (?P<end>") | {_EXPANSION} | .""", re.X | re.S)
 _IN_DOCUMENT = re.compile(rf"""(?:[^$`\\]++|\\.|\$(?![(]))++ | {_EXPANSION} | .""", re.X | re.S)
 _IN_PARAMETER = re.compile(rf"""(?:[^}}$`\\]++|\\.)++ | (?P<end>}}) | {_EXPANSION} | .""", re.X | re.S)
-_PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*+(?=}|:?[-?=]|%/})")  # whose value it leaves as it is
+# The forms that give a variable's value as it is, or a plain default.
+_PARAMETER = re.compile(r"(?:[A-Za-z_][A-Za-z0-9_]*+|[0-9@])(?::-[\w./~]++(?=})|(?=}|:?[-?=]|%/}))", re.ASCII)
 _EXPANSIONS = ("arithmetic", "substitution", "parameter", "variable", "backquoted")
 _BETWEEN_WORDS = ("space", "newline", "separator", "pipe", "open", "close", "")
-_OPENERS = frozenset(["if", "then", "elif", "else", "while", "until", "do", "!", "{", "time"])
+_OPENERS = frozenset(["if", "then", "elif", "else", "while", "until", "do", "!", "{", "time", "coproc"])
 _KEYWORDS = _OPENERS | {"fi", "done", "}", "for", "select", "case", "esac", "function", "[["}
 
 
@@ -127,7 +128,7 @@ class _Rewriter:
         if alone and word in _KEYWORDS and not level.in_command:
             level.cases = max(level.cases + (word == "case") - (word == "esac"), 0)
             level.in_test = word == "[[" and not self._flat
-            if not (self._flat or word == "time"):
+            if not (self._flat or word in ("time", "coproc")):
                 level.out.append(word)
                 level.in_command = word not in _OPENERS
             return
@@ -162,9 +163,9 @@ class _Rewriter:
         if token.lastgroup == "arithmetic":
             return "${_}"
         if token.lastgroup == "variable":
-            return f"${{{token[0][1:]}}}" if token[0][1:].isidentifier() else "${_}"
+            return "${_}" if token[0][1] in "*#?$!-" else f"${{{token[0][1:]}}}"
         if token.lastgroup == "parameter":
-            name = _PARAMETER_NAME.match(self._source, self._position)
+            name = _PARAMETER.match(self._source, self._position)
             return f"${{{name[0] if name else '_'}}}{self._substitutions(_IN_PARAMETER)}"
         if token.lastgroup == "backquoted":
             opening, code = "$(", self._inside(re.sub(r"\\([\\`$])", r"\1", token[0][1:-1])).code()

@@ -190,7 +190,8 @@ class Reader:
         if node.type == "ansi_c_string":
             return [Text(_ANSI_ESCAPE.sub(_ansi_character, text[2:-1]))]
         if node.type == "expansion":
-            values = scope.variables.get(text.strip()[2:-1], [])
+            name, _, default = text.strip()[2:-1].partition(":-")
+            values = scope.variables.get(name, [Text(default)] if default else [])
             self._budget.spend("characters", sum(len(each.text) for each in values))
             return values or [Text(text.strip())]
         if node.type == "string":

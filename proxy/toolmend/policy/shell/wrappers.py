@@ -20,6 +20,7 @@ _WRAPPERS = by_program(
         "time strace ltrace": "-o -f -e -p -s",
         "exec": "-a",
         "nohup setsid command builtin busybox caffeinate unbuffer chronic eval chroot taskset": "",
+        "script": "-c --command",
         "flock": "-w -c -E --timeout --command",
         "watch": "-n --interval",
         "xargs parallel": "-I -J -n -P -L -d -s -a -E -j --max-args --max-procs --delimiter --arg-file",
@@ -38,6 +39,7 @@ _WITH_OPERAND = re.compile(
     r"g?timeout|chroot|taskset|flock|ssh|git/\w+|(?:docker|podman|kubectl|oc)[\w-]*/exec"
 )
 _TAKE_SCRIPT = ("ssh", "watch", "eval", "git/submodule")  # they join their operands and hand them to a shell
+_SCRIPT_FLAGS = by_program({"env": "-S --split-string", "flock script": "-c --command"})
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=|-$")
 
 
@@ -71,12 +73,12 @@ def wrapped(program: str, words: Sequence[Text], stdin: Text) -> Wrapped | None:
     own = Arguments(words[: len(words) - len(rest)], valued | VALUED.get(program, frozenset()))
     if name in _TAKE_SCRIPT:
         return Wrapped(own, script=joined(rest) if rest else stdin)
-    if scripts := own.values(*{"env": ("-S", "--split-string"), "flock": ("-c", "--command")}.get(name, ())):
+    if scripts := own.values(*_SCRIPT_FLAGS.get(name, ())):
         return Wrapped(own, script=joined([*scripts, *rest]))
     if name == "command" and own.has("-v", "-V"):
         return None
     if name in ("xargs", "parallel"):
-        items = [stdin._replace(text=item) for item in stdin.text.split()]
+        items = [stdin._replace(text=item) for item in stdin.text.split() or ["${_}"]]
         return Wrapped(own, with_items(rest, items, next(iter(own.values("-I", "-J")), Text("{}")).text))
     rest = list(dropwhile(lambda word: _ASSIGNMENT.match(word.text), rest))
     if not rest and own.has("-i", "-s") and name in ("sudo", "doas"):
@@ -86,8 +88,8 @@ def wrapped(program: str, words: Sequence[Text], stdin: Text) -> Wrapped | None:
 
 def with_items(words: Sequence[Text], items: Sequence[Text], blank: str = "{}") -> list[Text]:
     """The command as `xargs` or `find -exec` completes it."""
-    if not (items and words):
-        return list(words)
+    if not words:
+        return []
     if not (blank and any(blank in word.text for word in words)):
         return [*words, *items]
     filled: list[Text] = []
