@@ -216,6 +216,7 @@ def test_an_override_in_a_parameter_is_found_in_each_request(sqlite):
     poisoned = tool("add", input_schema={"type": "object", "properties": {"note": note}})
     for at in (0, 1):
         assert offer(sqlite, at, poisoned) == [("tool-description-override", "add")]
+    assert offer(sqlite, 2, poisoned, tool("other"), rules=policy("tools: {deny: [add]}")) == []
 
 
 @pytest.mark.parametrize(

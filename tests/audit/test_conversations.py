@@ -1,6 +1,7 @@
 """Each exchange goes to another writer, so all that they share is the store."""
 
 import copy
+import random
 
 import pytest
 
@@ -158,3 +159,51 @@ def test_the_log_names_a_conversation_as_the_store_does(sqlite):
     sqlite.writer().append(made)
     assert [each.conversation for each in logged] == [each.conversation for each in made]
     assert groups(sqlite) == ids(made[:4], made[4:])
+
+
+def test_a_first_request_that_holds_a_greeting_can_be_retried_too(sqlite):
+    body = request("Begin.", "How can I help?", "Where is my order?")
+    made = [record(body, at=TUESDAY - 1, **FAILED), record(body), record(body, at=TUESDAY + 1)]
+    for each in made:
+        sqlite.writer().append([each])
+    assert groups(sqlite) == ids(made[:2], made[2:])
+
+
+def test_short_call_ids_and_an_edited_result_do_not_split_a_conversation(sqlite):
+    chat = Chat(sqlite)
+    made = [chat.send(call() | {"id": f"call_{number}"}) for number in range(2)]
+    chat.body["messages"][2]["content"][0]["content"] = "Cut."
+    assert groups(sqlite) == ids(made) and chat.send().previous == made[1].request_id
+
+
+def agent(chance, number):
+    """All open alike and say "Go on.", and each trims, fails and calls tools at random."""
+    messages = request("Hi.")["messages"]
+    for turn in range(6):
+        while turn and chance.random() < 0.2:
+            yield request() | {"messages": copy.deepcopy(messages)}, None, FAILED
+        said = call() if chance.random() < 0.4 else text(f"Run {number}, turn {turn}.")
+        yield request() | {"messages": copy.deepcopy(messages)}, message(said), {}
+        answer = [result(said)] if "id" in said else "Go on."
+        messages += [{"role": "assistant", "content": [said]}, {"role": "user", "content": answer}]
+        if len(messages) > 5 and chance.random() < 0.5:
+            messages = [{"role": "user", "content": "Earlier turns are left out."}, *messages[-4:]]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_interleaved_agents_in_any_batches(scratch, seed):
+    chance, writers = random.Random(seed), [scratch.writer() for _ in range(3)]
+    running = {number: agent(chance, number) for number in range(8)}
+    made, batch = {number: [] for number in running}, []
+    while running:
+        number = chance.choice(list(running))
+        if (step := next(running[number], None)) is None:
+            del running[number]
+        else:
+            batch.append(record(*step[:2], at=TUESDAY + sum(map(len, made.values())), **step[2]))
+            made[number].append(batch[-1])
+        if not running or chance.random() < 0.2:
+            chance.choice(writers).append(batch)
+            batch = []
+    assert groups(scratch) == ids(*made.values())
+    assert scratch.run("audit", "verify").exit_code == 0

@@ -20,7 +20,7 @@ from toolmend.telemetry.record import Record, RecordedFinding, ToolCall, ToolRes
 from toolmend.wire.blocks import NULL
 
 Verdict: TypeAlias = Literal["allowed", "denied", "shadow"]
-Outcome: TypeAlias = Literal["ok", "error", "not run", "no result"]
+Outcome: TypeAlias = Literal["ok", "error", "not run", "no result", "erased"]
 
 MAX_READ = 3000
 _LATER_STEP = 500
@@ -74,11 +74,11 @@ def _findings_on(call: ToolCall, record: Record) -> list[RecordedFinding]:
     return sorted(found, key=lambda each: (each.action != "reject", not is_denial(each)))
 
 
-def _outcome(call: ToolCall) -> Outcome:
+def _outcome(call: ToolCall, record: Record) -> Outcome:
     if call.denied:
         return "not run"
     if not call.server:
-        return "no result"
+        return "erased" if record.erased else "no result"
     return "error" if call.is_error else "ok"
 
 
@@ -100,7 +100,7 @@ def _row(record: Record, position: int, findings: list[RecordedFinding], argumen
         rule=found.rule if found else None,
         rule_name=found.name if found else None,
         reason=found.problem if found else None,
-        outcome=_outcome(call),
+        outcome=_outcome(call, record),
         arguments=arguments,
         position=position,
     )

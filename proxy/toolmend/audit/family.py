@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -34,9 +36,13 @@ def _marks(record: Record) -> Fingerprint:
     return record.fingerprint
 
 
+@lru_cache(1024)  # exchanges that share an alias mostly share their ending too
 def _shared_ending(one: bytes, other: bytes) -> int:
-    pairs = zip(reversed(one[-_COMPARED_BYTES:]), reversed(other), strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+    return sum(takewhile(bool, map(eq, reversed(one), reversed(other))))
+
+
+def _is_opening(record: Record) -> bool:
+    return not record.turn and _marks(record).thread != "continue"
 
 
 def _sessions(record: Record) -> set[str]:
@@ -58,7 +64,7 @@ class Family:
         sessions = {name for each in marked if _marks(each).named for name in _sessions(each)}
         self._owners = {each.conversation: each.team for each in look_up(connection, "any", sessions)}
         self._load_latest(self._own_name(each) for each in marked if each.turn or _marks(each).named)
-        self._load_relatives([_marks(each) for each in marked])
+        self._load_relatives(marked)
 
     def _load_latest(self, conversations: Iterable[str | None]) -> None:
         names = set(map(column_text, conversations)) - self._asked
@@ -68,20 +74,28 @@ class Family:
             if each.fingerprint:
                 self._by_link[each.fingerprint.link] = each  # as a rule, the parent
 
-    def _load_relatives(self, marks: list[Fingerprint]) -> None:
-        links = {each.follows for each in marks if not each.seeks} - self._by_link.keys()
+    def _load_relatives(self, records: list[Record]) -> None:
+        continuing = [_marks(each) for each in records if not _is_opening(each)]
+        links = {each.follows for each in continuing if not each.seeks} - self._by_link.keys()
         found = [each for each in look_up(self._connection, "link", links) if each.fingerprint]
         self._by_link.update((_marks(each).link, each) for each in found)
-        sought = [each.seeks for each in marks if each.seeks]
-        while sought:
-            aliases = {each[0] for each in sought} - self._by_alias.keys()
-            alike = {each.request_id: each for each in look_up(self._connection, "alias", aliases)}
-            for each in sorted(alike.values(), key=lambda each: each.started):
-                for alias in aliases.intersection(_marks(each).aliases):
-                    self._by_alias[alias].append(each)
-            found += alike.values()
-            sought = [each[1:] for each in sought if each[1:] and each[0] not in self._by_alias]
+        unplaced = [each for each in continuing if each.seeks]
+        for rank in range(max((len(each.seeks) for each in unplaced), default=0)):
+            found += self._load_aliases({each.seeks[rank] for each in unplaced})
+            unplaced = [each for each in unplaced if each.seeks[rank] not in self._by_alias]
+        unplaced += [_marks(each) for each in records if _is_opening(each)]
+        attempts = self._load_aliases({each.asked for each in unplaced if not each.named})
+        found += [each for each in attempts if each.outcome != "ok"]
         self._load_latest(each.conversation for each in found)
+
+    def _load_aliases(self, aliases: set[str]) -> list[Record]:
+        aliases -= self._by_alias.keys()
+        alike = {each.request_id: each for each in look_up(self._connection, "alias", aliases)}
+        found = sorted(alike.values(), key=lambda each: each.started)
+        for each in found:
+            for alias in aliases.intersection(_marks(each).aliases):
+                self._by_alias[alias].append(each)
+        return found
 
     def _own_name(self, record: Record) -> str | None:
         """A session's name belongs to the first team that used it."""
@@ -104,13 +118,13 @@ class Family:
         marks = _marks(record)
         if not marks.seeks:
             return self._by_link.get(marks.follows)
-        history = marks.sent.messages[: 2 * marks.last_said]
+        history = marks.sent.messages[: 2 * marks.last_said][-_COMPARED_BYTES:]
 
         def likelihood(other: Record) -> tuple[object, ...]:
             theirs = _marks(other)
             return (
                 other.outcome == "ok",
-                _shared_ending(history, history_before(theirs)),
+                _shared_ending(history, history_before(theirs)[-_COMPARED_BYTES:]),
                 theirs.thought == [digest for _, digest in marks.echoed],
                 theirs.sent.system == marks.sent.system,
                 not self._is_continued(other),
@@ -122,30 +136,33 @@ class Family:
                 return max(alike, key=likelihood)
         return None
 
-    def _of_opening(self, record: Record) -> Kin:
-        """The same request again is a retry if the first failed, and otherwise another conversation."""
+    def _as_first(self, record: Record) -> Kin:
+        """The same request again is a retry if it failed before, and otherwise another conversation."""
         marks, conversation, answered = _marks(record), record.conversation, None
-        for each in self._alike(record, marks.follows):
+        for each in self._alike(record, marks.asked):
             if each.outcome == "ok":
                 answered = each
             elif record.started - each.ended < RETRY_SECONDS and not self._is_continued(each):
                 conversation = each.conversation if _marks(each).sent == marks.sent else conversation
-        return Kin(conversation, None, answered)
+        return Kin(conversation, None, answered, is_orphan=bool(record.turn and not answered))
+
+    def _is_sure(self, record: Record, parent: Record | None) -> bool:
+        """Whether no likelier parent can be on its way."""
+        marks = _marks(record)
+        if parent is None or not marks.seeks:
+            return parent is not None
+        return marks.follows in _marks(parent).aliases and not self._is_continued(parent)
 
     def kin_of(self, record: Record) -> Kin:
         marks = _marks(record)
-        is_opening = not record.turn and marks.thread != "continue"
-        if is_opening and not marks.named:
-            return self._of_opening(record)
-        parent = None if is_opening else self._parent(record)
+        parent = None if _is_opening(record) else self._parent(record)
         conversation = parent.conversation if parent and not marks.named else self._own_name(record)
         latest = self._latest.get((record.team, conversation))
+        if not (parent or latest or marks.named):
+            return self._as_first(record)
         resent = latest and latest.fingerprint and latest.fingerprint.follows == marks.follows
-        # A likelier parent may be on its way.
-        is_sure = parent and (
-            not marks.seeks or (_marks(parent).link == marks.follows and not self._is_continued(parent))
-        )
-        return Kin(conversation, parent, latest, bool(record.turn and not is_sure and not resent))
+        is_orphan = bool(record.turn and not resent and not self._is_sure(record, parent))
+        return Kin(conversation, parent, latest, is_orphan)
 
     def add(self, record: Record) -> None:
         """Once it has its conversation."""

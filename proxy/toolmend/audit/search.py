@@ -19,7 +19,7 @@ from toolmend.telemetry.lineage import of_team
 from toolmend.telemetry.record import Record
 
 _BATCH = 500
-_BATCH_WITH_CONTENT = 50
+_BATCH_WITH_CONTENT = 20
 _COMMON_STATES = ("called", "searchable")
 _TOOL_KINDS = ("call", "result", "denied")
 # With a tool, these states must hold of that tool's own call or result.

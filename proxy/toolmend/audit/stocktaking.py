@@ -37,6 +37,12 @@ def _change(tool: Offered, known: _Versions) -> Diagnosis | None:
     return Diagnosis("mcp-tool-changed", f"The {parts} of `{tool.name}` changed.", tool.name)
 
 
+def _was_removed(tool: Offered, record: Record) -> bool:
+    return any(
+        (each.rule, each.action, each.tool) == ("denied-tool", "fix", tool.name) for each in record.findings
+    )
+
+
 def _override(tool: Offered) -> Diagnosis:
     detail = f'The definition of `{tool.name}` says "{tool.override}".'
     return Diagnosis("tool-description-override", detail, tool.name)
@@ -61,7 +67,7 @@ class Stocktaking:
         found: list[Diagnosis] = []
         owner = (record.team or "", column_text(record.app))
         for offers in record.fingerprint.offers if record.fingerprint else ():
-            found += map(_override, offers.overriding)
+            found += [_override(each) for each in offers.overriding if not _was_removed(each, record)]
             key = (owner, offers.digest)
             noted = self._now_noted.get(key, self._noted.get(key))
             if noted is None or record.started - noted >= REFRESH_SECONDS:

@@ -20,6 +20,7 @@ _LOCK_SECONDS = 5
 # How long PostgreSQL may take over a query: for the proxy, and for work on the whole store.
 QUERY_SECONDS = 7
 LONG_QUERY_SECONDS = 600
+_PING_SECONDS = 3  # for the pool's own check of a connection
 _CHECKPOINT_TRIES = 5
 _GIVE_WAY_SECONDS = 0.05
 _MAX_ROWS_POWER = 7
@@ -74,7 +75,7 @@ class Store:
 
             self._engine = sa.create_engine(
                 "postgresql+psycopg://",
-                creator=lambda: connect(location.postgres, patience),
+                creator=lambda: connect(location.postgres, _PING_SECONDS),
                 pool_pre_ping=True,
                 pool_timeout=patience,
             )
@@ -98,13 +99,13 @@ class Store:
     @contextmanager
     def _connection(self, more_time: float = 0) -> Iterator[sa.Connection]:
         try:
-            with self._engine.connect() as connection, self._waiting_longer(connection, more_time):
+            with self._engine.connect() as connection, self._with_deadline(connection, more_time):
                 yield connection
         except sa.exc.SQLAlchemyError as error:
             raise self.location.error(getattr(error, "orig", None) or error) from None
 
     @contextmanager
-    def _waiting_longer(self, connection: sa.Connection, seconds: float) -> Iterator[None]:
+    def _with_deadline(self, connection: sa.Connection, seconds: float) -> Iterator[None]:
         if self.is_sqlite:
             yield
             return
@@ -113,7 +114,7 @@ class Store:
         try:
             yield
         finally:
-            driver.patience = self._patience
+            driver.patience = _PING_SECONDS
 
     @contextmanager
     def _transaction(self, *opening: str, more_time: float = 0) -> Iterator[sa.Connection]:

@@ -64,6 +64,7 @@ class Fingerprint(msgspec.Struct, omit_defaults=True, gc=False):
     # Not stored:
     tool_names: tuple[str, ...] = ()  # for the wording of a diagnosis
     seeks: list[str] = []  # the `aliases` that the exchange before would have
+    asked: str = ""  # the alias of any exchange that had this same history
     offers: list[Offers] = []
 
 

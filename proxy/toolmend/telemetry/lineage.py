@@ -84,7 +84,7 @@ def _aliases(record: Record, marks: Fingerprint, history: bytes, said: bytes | N
 
 def _read_parent(record: Record, marks: Fingerprint, last: Round) -> None:
     marks.resumes = bool(last.assistant_turn) and not last.user_turn
-    marks.aliases = _aliases(record, marks, history_before(marks))
+    [marks.asked] = marks.aliases = _aliases(record, marks, history_before(marks))
     if call := _unique(each.id for each in last.calls):
         marks.follows = _key(record, call)
         return
@@ -94,9 +94,7 @@ def _read_parent(record: Record, marks: Fingerprint, last: Round) -> None:
         )
         said = _start(text.encode(errors="replace") for text in texts)
         marks.seeks = _aliases(record, marks, marks.sent.messages[: 2 * marks.last_said], said)
-    else:
-        marks.seeks = list(marks.aliases)
-    marks.follows = marks.seeks[0]
+    marks.follows = marks.seeks[0] if marks.seeks else marks.asked
 
 
 def _instructions(review: RequestReview) -> list[tuple[str, str]]:
@@ -188,16 +186,14 @@ class Recent:
         marks = record.fingerprint
         if marks is None or marks.named or marks.thread == "continue":
             return
-        answered = record.outcome == "ok"
-        # An opening can only be the retry of one that failed.
-        parent = (record.user, marks.follows if record.turn else f"failed {marks.follows}")
-        record.conversation = self._names.get(parent, record.conversation)
-        if answered:
+        first_attempt = (record.user, f"failed {marks.asked}")
+        continued = self._names.get((record.user, marks.follows))
+        record.conversation = continued or self._names.get(first_attempt) or record.conversation
+        if record.outcome == "ok":
             self._names[record.user, marks.link] = record.conversation
-        if not record.turn and answered:
-            self._names.pop(parent, None)
-        elif not record.turn:
-            self._names[parent] = record.conversation
+            self._names.pop(first_attempt, None)
+        else:
+            self._names[first_attempt] = record.conversation
 
 
 def client_calls(record: Record) -> list[str]:
