@@ -26,8 +26,10 @@ async def cpu_per_request(target, workload, conversations, connections=CONNECTIO
     async def send_all():
         client = await Client.connect(target.port)
         for _ in tickets:
-            for body in workload.bodies(next(_numbers)):
-                status = await client.send(head(target.path, len(body)), body)
+            number = next(_numbers)
+            for position, body in enumerate(workload.bodies(number)):
+                script = f"plain-0-0-{workload.next_call(number, position)}"
+                status = await client.send(head(target.path, len(body), script), body)
                 assert status == 200, (status, client.tail[:300])
                 next(sent)
         client.transport.close()

@@ -182,7 +182,7 @@ async def memory(upstream, options):
 async def large(upstream, options):
     bodies = {f"{turns:,} turns": workloads.Workload(turns, 30, 3100).body(0) for turns in (1000, 10_000)}
     bodies |= {f"{turns:,} faulty turns": workloads.faulty(turns).body(0) for turns in (2000, 20_000)}
-    bodies |= {name: make() for name, make in DEAR_REQUESTS.items()}
+    bodies |= {name: make(_MEGABYTE) for name, make in DEAR_REQUESTS.items()}
     rows = []
     for name, body in bodies.items():
         async with Toolmend(upstream) as ours:
@@ -213,7 +213,7 @@ async def variants(upstream, options):
 
 async def faults(upstream, options):
     seen = await soak(upstream, options.soak)
-    show(["Soak", "Count"], [[name, str(value)] for name, value in seen.items()], options.write)
+    show(["Soak", "Count"], seen.items(), options.write)
 
 
 async def audit(upstream, options):

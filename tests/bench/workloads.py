@@ -83,6 +83,7 @@ class Workload:
             "tools": [_tool(rng, number, 50 if tools > 2 else 8) for number in range(tools)],
             "messages": [{"role": "user", "content": f"{_NONCE} {_prose(rng, 20)}"}],
         }
+        self._first = turns
         self._pieces = [_json(request).removesuffix(b"]}")]
         faults = {number: position for position, number in enumerate(faulty)}
         for number in range(turns):
@@ -98,6 +99,10 @@ class Workload:
     def bodies(self, number):
         """The requests of conversation `number`."""
         return [self.body(number)]
+
+    def next_call(self, number, position):
+        """The id of the call that answers a request, by which the audit store links it with the next."""
+        return f"toolu_{number:08x}{self._first + position:016}"
 
 
 class Growing(Workload):

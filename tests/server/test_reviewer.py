@@ -3,6 +3,9 @@ import threading
 
 import pytest
 
+import toolmend
+from tests.support import dear_requests as dear
+from toolmend.exchange import reviewer
 from toolmend.exchange.reviewer import Reviewer
 
 LARGE = 10 * 1024 * 1024
@@ -24,8 +27,46 @@ def test_a_reviews_error_reaches_its_exchange():
 
 def test_a_very_long_review_does_not_keep_the_next_one_waiting():
     async def main():
-        reviewer, second_ran = Reviewer(), threading.Event()
-        first = reviewer.run(LARGE, lambda: second_ran.wait(10))
-        return await asyncio.gather(first, reviewer.run(LARGE, second_ran.set))
+        shared, second_ran = Reviewer(), threading.Event()
+        first = shared.run(LARGE, lambda: second_ran.wait(10))
+        return await asyncio.gather(first, shared.run(LARGE, second_ran.set))
 
     assert asyncio.run(main()) == [True, None]
+
+
+@pytest.mark.parametrize(
+    ("body", "on_the_loop"),
+    [(dear.result_of(1, 100), True), (dear.result_of(1, 100_000), False), (dear.patterns(tools=3), False)],
+    ids=["small", "large", "new tools"],
+)
+def test_only_a_cheap_review_runs_on_the_event_loop(body, on_the_loop, monkeypatch):
+    monkeypatch.setattr(reviewer, "_QUICK_SECONDS", 60)
+
+    def review():
+        toolmend.review(body)
+        return threading.current_thread() is threading.main_thread()
+
+    assert asyncio.run(Reviewer().run(len(body), review)) is on_the_loop
+
+
+def test_a_review_stops_when_its_client_leaves_and_counts_until_then():
+    began, go_on, ended = threading.Event(), threading.Event(), []
+
+    def review():
+        began.set()
+        go_on.wait(10)
+        ended.append(toolmend.review(dear.calls_in_one_message(10)))
+
+    async def main():
+        exchange = asyncio.create_task(Reviewer().run(LARGE, review))
+        await asyncio.to_thread(began.wait, 10)
+        for _ in range(3):
+            exchange.cancel()
+            await asyncio.sleep(0)
+        assert not exchange.done()  # so its body is still counted
+        go_on.set()
+        with pytest.raises(asyncio.CancelledError):
+            await exchange
+
+    asyncio.run(main())
+    assert not ended

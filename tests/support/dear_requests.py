@@ -1,8 +1,8 @@
 """Requests that cost the most for their size."""
 
 import json
+from functools import partial
 
-_TWO_MEGABYTES = 2 * 2**20
 _TOOL = {"name": "look", "description": "Looks something up.", "input_schema": {"type": "object"}}
 
 
@@ -28,23 +28,23 @@ def _many(item, size):
     return [item] * (size // len(json.dumps(item, separators=(",", ":")) + ","))
 
 
-def result_of(item, size=_TWO_MEGABYTES):
+def result_of(item, size):
     return _body(*_turn([_call(1)], [_result(1, _many(item, size))]))
 
 
-def arguments_of(item, size=_TWO_MEGABYTES):
+def arguments_of(item, size):
     return _body(*_turn([_call(1, rows=_many(item, size))], [_result(1, "Done.")]))
 
 
-def blocks_of(item, size=_TWO_MEGABYTES):
+def blocks_of(item, size):
     return _body({"role": "user", "content": _many(item, size)})
 
 
-def schema_of(item, size=_TWO_MEGABYTES):
+def schema_of(item, size):
     return _body(tools=[_TOOL | {"input_schema": {"type": "object", "examples": _many(item, size)}}])
 
 
-def calls_in_one_message(count=4000):
+def calls_in_one_message(count):
     """With their results, which belong in the next."""
     blocks = [block for number in range(count) for block in (_call(number), _result(number, "Done."))]
     return _body({"role": "assistant", "content": blocks}, {"role": "user", "content": "Go on."})
@@ -52,7 +52,7 @@ def calls_in_one_message(count=4000):
 
 def patterns(tools=19, each=30):
     def tool(number):
-        fields = {f"f{n}": {"pattern": f"^\\w{{1,{9 + n}}}{number}$"} for n in range(each)}
+        fields = {f"f{n}": {"pattern": f"^[^a]{{1,{170 + n}}}{number}"} for n in range(each)}
         schema = {"type": "object", "properties": fields}
         return _TOOL | {
             "name": f"t{number}",
@@ -63,15 +63,15 @@ def patterns(tools=19, each=30):
     return _body(tools=[tool(number) for number in range(tools)])
 
 
+# Each makes a body of about the size that it is given.
 DEAR_REQUESTS = {
-    "A result that is a list of numbers": lambda: result_of(1),
-    "A result that is a list of empty objects": lambda: result_of({}),
-    "Arguments that are a list of empty lists": lambda: arguments_of([]),
-    "A schema that holds a list of empty lists": lambda: schema_of([]),
-    "Empty text blocks": lambda: blocks_of({"type": "text", "text": ""}),
-    "A result that is a list of accented words": lambda: result_of("é"),
-    "Results with nothing but a `type`": lambda: blocks_of({"type": "tool_result", "x": "x" * 13}),
-    "Empty objects as blocks": lambda: blocks_of({}),
-    "4,000 calls and their results in one message": calls_in_one_message,
-    "`input_examples`, and 570 patterns": patterns,
+    "A result that is a list of numbers": partial(result_of, 1),
+    "A result that is a list of empty objects": partial(result_of, {}),
+    "Arguments that are a list of empty lists": partial(arguments_of, []),
+    "A schema that holds nested empty lists": partial(schema_of, [[[[]]]]),
+    "Calls and their results, all in one message": lambda size: calls_in_one_message(size // 132),
+    "Empty objects as blocks": partial(blocks_of, {}),
+    "Empty text blocks": partial(blocks_of, {"type": "text", "text": ""}),
+    "Results with no call and no content": partial(blocks_of, {"type": "tool_result", "x": "xxxxxx"}),
+    "`input_examples`, and 570 patterns": lambda size: patterns(),
 }

@@ -19,9 +19,10 @@ from toolmend.wire.request import Request
 # What the layers above want to remember of some rounds, added to their notes on the rounds just before.
 TakeNotes: TypeAlias = Callable[[RequestReview, range, Any], Any]
 
-_TOKENS_PER_SPAN = 400
+_MOST_FAILURES = 3  # of edits that cannot be kept, since each is dear and may come again with every request
 _STRETCH_BYTES = 8 * 1024  # mostly notes
 _OBJECT_BYTES = 120
+_MESSAGE_BYTES = 6  # its checksums
 
 
 class _Layout:
@@ -55,6 +56,7 @@ class Learning:
         self, body: bytes, request: Request, review: RequestReview, known: tuple[Stretch, ...]
     ) -> None:
         self._body, self._request, self._review, self._known = body, request, review, known
+        self._failures = 0
         self._sent = _Layout(request)
         self._forwarded = self._sent if review.forwarded is request else _Layout(review.forwarded)
         left_out = sum(each.end - each.start - len(each.gap.placeholder) for each in known)
@@ -104,8 +106,18 @@ class Learning:
         if self._review.changed:
             edited = forwarded.body[slice(*self._forwarded.offsets(span))]
             if edited != (original := self._body[start:end]):
-                return delta(original, edited, start + self._shift, _TOKENS_PER_SPAN)
+                return self._delta(span, original, edited, start + self._shift)
         return [(start + self._shift, end + self._shift)]
+
+    def _delta(self, span: range, original: bytes, edited: bytes, offset: int) -> list[Step] | None:
+        if self._failures == _MOST_FAILURES:
+            return None
+        rounds = self._request.history.rounds[span.start : span.stop]
+        values = (bytes(result.content) for each in rounds for result in each.results if result.plain)
+        steps = delta(original, edited, offset, values)
+        if steps is None:
+            self._failures += 1
+        return steps
 
     def _stretch(self, run: _Run, before: Stretch | None, take_notes: TakeNotes) -> Stretch:
         rounds = run.rounds
@@ -160,5 +172,7 @@ def _followed(steps: list[Step], more: list[Step], comma: int | None) -> list[St
 
 
 def _size(gap: Gap, findings: list[Finding], steps: list[Step]) -> int:
-    texts = [*gap.calls, *gap.called, *(each.problem for each in findings), *steps]
-    return sum(map(len, texts)) + _OBJECT_BYTES * (len(texts) + 2 * len(findings)) + 16 * gap.messages
+    texts = [*gap.calls, *gap.called, *(each.problem for each in findings)]
+    added = sum(len(step) for step in steps if isinstance(step, bytes))
+    objects = len(texts) + 2 * len(findings) + len(steps)
+    return sum(map(len, texts)) + added + _OBJECT_BYTES * objects + _MESSAGE_BYTES * gap.messages

@@ -15,6 +15,8 @@ from toolmend.policy.loading import parse_policy
 from toolmend.wire.platforms import Envelope
 
 CONVERSATIONS = int(os.environ.get("PROPERTY_EXAMPLES", 100)) // 4
+_PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
+PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/gif", "data": _PIXEL}}
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 
 
@@ -103,6 +105,10 @@ class Agent:
     def read_oddities(self):
         self.work(self.random.choice([SECRET, "half \ud83d", "São Paulo", f'"{SECRET}"\n é']))
 
+    def take_a_screenshot(self):
+        self.work()
+        self.messages[-1]["content"].append(PICTURE)
+
     def name_an_old_call(self):
         blocks = [
             block for each in self.messages if isinstance(each["content"], list) for block in each["content"]
@@ -152,7 +158,12 @@ class Agent:
         self.envelope = self.random.choice(ENVELOPES)
 
     def step(self):
-        usual = [self.work] * 14 + [self.go_wrong] * 5 + [self.go_on, self.read_oddities] * 2
+        usual = (
+            [self.work] * 14
+            + [self.go_wrong] * 5
+            + [self.go_on, self.read_oddities] * 2
+            + [self.take_a_screenshot]
+        )
         rare = [self.name_an_old_call, self.cite, self.fork, self.trim, self.change_a_letter]
         rare += [self.change_tools, self.change_model, self.change_policy, self.change_platform]
         self.random.choice(usual if self.random.random() < 0.8 else rare)()
