@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -140,7 +142,7 @@ class Request:
         self.blocked_calls: frozenset[Path] = frozenset()  # the places of restored calls, which never ran
         self._derived: dict[object, object] = {}
         self.counting = counting  # sent to count_tokens
-        self._resizings: list[Mapping[int, int]] = []
+        self._resizings: list[tuple[list[int], list[int]]] = []  # places, and the shift before each
         pace(len(body) // _MOSTLY_TOOLS if gaps else len(body))
         with reading():
             self.fields, self.body, self.surrogates = decode_mended(body, _FIELDS, known_utf8=_ours)
@@ -165,8 +167,8 @@ class Request:
 
     def index_after_edits(self, index: int) -> int:
         """Where the messages are now that began at this index in the request as it was sent."""
-        for resizing in self._resizings:
-            index += sum(count - 1 for place, count in resizing.items() if place < index)
+        for places, shifts in self._resizings:
+            index += shifts[bisect_left(places, index)]
         return index
 
     def rewritten(self, body: bytes, resizing: Mapping[int, int] | None = None) -> Request:
@@ -176,7 +178,10 @@ class Request:
         gaps = tuple(gap for _, gap in self.history.gaps)
         request = Request(body, counting=self.counting, envelope=self.envelope, gaps=gaps, _ours=True)
         request.model = self.model
-        request._resizings = [*self._resizings, resizing or {}]
+        request._resizings = self._resizings.copy()
+        if resizing:
+            places = sorted(resizing)
+            request._resizings.append((places, [0, *accumulate(resizing[each] - 1 for each in places)]))
         return request
 
     @property

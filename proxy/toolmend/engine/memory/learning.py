@@ -20,6 +20,7 @@ from toolmend.wire.request import Request
 TakeNotes: TypeAlias = Callable[[RequestReview, range, Any], Any]
 
 _MOST_FAILURES = 3  # of edits that cannot be kept, since each is dear and may come again with every request
+_MOST_RUNS = 16  # in one review, since each looks through the whole history; the next review goes on
 _STRETCH_BYTES = 8 * 1024  # mostly notes
 _OBJECT_BYTES = 120
 _MESSAGE_BYTES = 6  # its checksums
@@ -80,16 +81,17 @@ class Learning:
     def _runs(self) -> list[_Run]:
         runs: list[_Run] = []
         for span in settled_spans(self._review, self._request):
+            adjoins = bool(runs) and runs[-1].rounds.stop == span.start
+            if len(runs) == _MOST_RUNS and not adjoins:
+                break
             steps = self._steps(span)
-            if steps is None:
-                continue
-            if runs and runs[-1].rounds.stop == span.start:
-                earlier = runs.pop()
-                span, steps = (
-                    range(earlier.rounds.start, span.stop),
-                    _followed(earlier.steps, steps, self._comma(span)),
+            if steps is not None and adjoins:
+                rounds, earlier = runs.pop()
+                runs.append(
+                    _Run(range(rounds.start, span.stop), _followed(earlier, steps, self._comma(span)))
                 )
-            runs.append(_Run(span, steps))
+            elif steps is not None:
+                runs.append(_Run(span, steps))
         return runs
 
     def _comma(self, rounds: range) -> int:
