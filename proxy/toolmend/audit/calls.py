@@ -22,8 +22,8 @@ from toolmend.wire.blocks import NULL
 Verdict: TypeAlias = Literal["allowed", "denied", "shadow"]
 Outcome: TypeAlias = Literal["ok", "error", "not run", "no result", "erased"]
 
-MAX_READ = 3000
-_LATER_STEP = 500
+MAX_READ = 2000
+_LATER_STEP = 200
 
 
 class CallRow(msgspec.Struct):

@@ -151,9 +151,8 @@ class Eraser:
         name = re.compile(rf"(?<![\w.@-]){re.escape(user)}(?![\w@-]|\.\w)", re.IGNORECASE)
         with self._store.maintaining() as connection:
             sealer = _Sealer(connection, self._keys, read_seals(connection))
-            for row in (
-                connection.execute(sa.select(events).where(events.c.kind == "policy")).mappings().all()
-            ):
+            policies = connection.execute(sa.select(events).where(events.c.kind == "policy")).mappings().all()
+            for row in (each for each in policies if name.search(each["record"])):
                 sealer.check(row)
                 stored = msgspec.json.decode(row["record"])
                 if (cleaned := _without_name(stored, name)) != stored:

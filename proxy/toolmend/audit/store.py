@@ -32,12 +32,12 @@ def insert_many(
     connection: sa.Connection, table: sa.Table, rows: list[tuple[Any, ...]], ending: str = ""
 ) -> None:
     """Straight to the driver, since SQLAlchemy's work for each row would be much of the writer's cost."""
-    start = f"INSERT INTO {table.name} ({', '.join(table.columns.keys())})"
     if not rows:
         return
+    names = table.columns.keys()
+    start = f"INSERT INTO {table.name} ({', '.join(names)})"
     if connection.dialect.name != "sqlite":
         # As one value, which costs this process far less than a parameter for each cell.
-        names = table.columns.keys()
         document = msgspec.json.encode([dict(zip(names, row, strict=True)) for row in rows]).decode()
         source = f"SELECT {', '.join(names)} FROM json_populate_recordset(NULL::{table.name}, %s)"
         connection.exec_driver_sql(f"{start} {source} {ending}", (document,))
@@ -137,9 +137,8 @@ class Store:
             f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'; "
             "SET LOCAL idle_in_transaction_session_timeout = '30s'"
         )
-        with self._transaction(
-            "BEGIN IMMEDIATE" if self.is_sqlite else postgres, more_time=more_time
-        ) as connection:
+        opening = "BEGIN IMMEDIATE" if self.is_sqlite else postgres
+        with self._transaction(opening, more_time=more_time) as connection:
             yield connection
 
     @contextmanager

@@ -34,6 +34,7 @@ _STEPS = (
     *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 168)),
 )
 _MAX_BARS = 72
+_COARSEST_READ = 2 * HOUR  # past this, one person's chart is by the day, which needs no record
 _Bars: TypeAlias = tuple[float, list[float]]
 _SUMS = [sa.cast(sa.func.sum(totals.c[name]), sa.BigInteger) for name in COUNTERS]
 
@@ -133,7 +134,7 @@ class Window:
         steps = _STEPS if last - first > 1 else (1,)
         fitting = (each for each in steps if (last - first) / each < _MAX_BARS)
         step = next(fitting, None) or _up((last - first) / _MAX_BARS, DAY)
-        if step < self._unit and self._too_many(first, last):
+        if step < self._unit and (step > _COARSEST_READ or self._too_many(first, last)):
             step = self._unit
         return step, [n * step for n in range(int(first // step), int(last // step) + 1)]
 
