@@ -97,6 +97,16 @@ def test_stored_arguments_are_enough_to_judge_calls(sqlite, replay):
     assert effects(replay("--format", "json")) == {"denied-call=reject": (1, 1, 0)}
 
 
+def test_rules_are_shown_by_name_and_see_only_a_verified_user(sqlite, replay, tmp_path):
+    rule = "{name: only-ana, tools: [deploy], when: 'user != \"ana\"', action: observe}"
+    (tmp_path / "new.yaml").write_text(f"version: 1\ntools: {{deny_calls: [{rule}]}}")
+    live, reply = policy("audit: {content: arguments}"), message(call("deploy"))
+    sqlite.writer().append(
+        [record(reply=reply, rules=live, user="ana", user_verified=each) for each in (True, True, False)]
+    )
+    assert "denied-call=observe [only-ana]: 1 request (1 new)" in replay().stdout
+
+
 def test_a_store_without_content_says_what_to_do(sqlite, replay):
     sqlite.writer().append([record()])
     run = replay()

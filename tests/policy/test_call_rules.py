@@ -34,6 +34,12 @@ def test_a_rule_that_observes_blocks_nothing_even_when_it_fails():
     assert judged(rules(rule("a", "input.missing", action="observe"))) == [("a", "observe")]
 
 
+def test_a_call_that_cannot_be_read_is_blamed_on_no_rule():
+    chosen = rules(rule("a", "false", reason="Because."), rule("b", "false"))
+    (found,) = judge_reply(json.dumps(message(call("deploy", to="\0"))).encode(), chosen)
+    assert (found.name, found.action) == (None, "reject") and found.problem.endswith("NUL character.")
+
+
 def test_a_rule_that_observes_sees_the_calls_that_were_not_blocked():
     chosen = rules(rule("a", "has(input.bad)"), rule("again", '"deploy" in called', action="observe"))
     assert judged(chosen, call("deploy", bad=1), call("deploy")) == [("a", "reject")]

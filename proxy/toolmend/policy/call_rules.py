@@ -62,36 +62,34 @@ class Facts:
             raise ConditionFailed("the input is not a whole JSON object") from None
 
     @cached_property
-    def _effects(self) -> Effects | TooComplex:
-        """A failure is kept too, or each rule would pay for it again."""
+    def _effects(self) -> Effects:
         from toolmend.policy.effects import effects_of
 
-        try:
-            return effects_of(self._tool, self.input)
-        except TooComplex as error:
-            return error
+        return effects_of(self._tool, self.input)
 
-    def variable(self, name: str) -> object:
-        """Raises `ConditionFailed`."""
-        if name not in EFFECTS:
-            return getattr(self, name)
-        if isinstance(self._effects, TooComplex):
-            raise ConditionFailed(str(self._effects))
-        return getattr(self._effects, name)
+    def variables(self, names: Iterable[str]) -> dict[str, object]:
+        """An input that is cut short fails every condition, even one that does not read it."""
+        return {name: getattr(self._effects if name in EFFECTS else self, name) for name in ("input", *names)}
 
 
 def verdicts(conditions: Iterable[Condition], facts: Facts) -> Iterator[Verdict]:
-    """In the policy's order."""
+    """In the policy's order. A call that cannot be read is no one rule's doing, and has one verdict."""
+    if facts.too_large:
+        yield Verdict(None, TOO_LARGE)
+        return
     for condition in conditions:
-        if reason := TOO_LARGE if facts.too_large else _reason(condition, facts):
-            yield Verdict(condition.name, reason)
+        try:
+            variables = facts.variables(condition.reads)
+        except Exception as error:
+            yield Verdict(None, _unchecked(error))
+            return
+        try:
+            if condition.holds(variables):
+                yield Verdict(condition.name, condition.reason or "A condition in `deny_calls` holds for it.")
+        except Exception as error:
+            yield Verdict(condition.name, f"{_unchecked(error)} {condition.reason}".rstrip())
 
 
-def _reason(condition: Condition, facts: Facts) -> str | None:
-    try:
-        facts.variable("input")  # one that is cut short fails every condition, even one that does not read it
-        holds = condition.holds({name: facts.variable(name) for name in condition.reads})
-    except Exception as error:
-        why = error if isinstance(error, ConditionFailed) else f"it raised {type(error).__name__}"
-        return f"A condition could not be checked, because {why}. {condition.reason}".rstrip()
-    return (condition.reason or "A condition in `deny_calls` holds for it.") if holds else None
+def _unchecked(error: Exception) -> str:
+    why = error if isinstance(error, ConditionFailed | TooComplex) else f"it raised {type(error).__name__}"
+    return f"A condition could not be checked, because {why}."

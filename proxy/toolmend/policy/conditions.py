@@ -94,7 +94,7 @@ class Condition:
     def holds(self, variables: Mapping[str, Any]) -> bool:
         """Raises `ConditionFailed`."""
         try:
-            result = self._expression.eval(data=variables)
+            result = self._expression.eval(data={name: variables[name] for name in self.reads})
         except RuntimeError as error:
             if "Iteration budget" not in str(error):
                 raise

@@ -133,7 +133,9 @@ class _Rewriter:
                 level.in_command = word not in _OPENERS
             return
         level.in_test = level.in_test and word != "]]"
-        misread = word.startswith(("==", "=~", "[")) or (self._flat and not word[0].isalnum())
+        misread = word.startswith(("==", "=~", "[")) or (
+            self._flat and not word[0].isalnum() and "," not in word
+        )
         level.out.append(quote(word) if misread and not level.in_test else word)
         level.in_command = True
 
