@@ -7,6 +7,7 @@ import pytest
 from tests.support.policies import call, judge_reply, policy, request
 from tests.support.upstream import message
 from toolmend import review
+from toolmend.policy.diff import changed_settings
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.warnings import warnings
 
@@ -70,6 +71,13 @@ def test_a_field_or_a_loop_may_have_the_name_of_a_variable():
 def test_a_name_is_plain_and_its_own(names, why):
     with pytest.raises(PolicyError, match=why):
         rules(*map(rule, names))
+
+
+def test_a_diff_shows_only_what_changed_in_a_named_rule():
+    assert changed_settings(rules(rule("a", action="observe")), rules(rule("a", reason="No."))) == [
+        '- tools.deny_calls.a.action: "observe"',
+        '+ tools.deny_calls.a.reason: "No."',
+    ]
 
 
 def test_the_limit_on_loops_is_named():

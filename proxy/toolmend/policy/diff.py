@@ -18,7 +18,12 @@ def _settings(value: Any, path: Path = ()) -> Iterator[tuple[str, str]]:
             yield from _settings(inner, (*path, key))
     else:
         for item in value if isinstance(value, list | tuple) and value else [value]:
-            yield dotted(path), msgspec.json.format(msgspec.json.encode(item), indent=0).decode()
+            if path[-1:] == ("deny_calls",) and isinstance(item, dict) and "name" in item:
+                # Key by key, since a named rule is often long and changed in one place.
+                keys = {key: each for key, each in item.items() if key != "name"}
+                yield from _settings(keys, (*path, item["name"]))
+            else:
+                yield dotted(path), msgspec.json.format(msgspec.json.encode(item), indent=0).decode()
 
 
 def _differences(old: Any, new: Any) -> list[tuple[str, str, str]]:
