@@ -3,12 +3,13 @@
 import json
 import re
 import time
+from urllib.parse import urlencode
 
 import pytest
 
 from tests.support import site
 from tests.support.audit import TUESDAY, Chat, call, policy, record, request, result, tool
-from tests.support.random_traffic import TEXT
+from tests.support.random_traffic import HOSTILE, TEXT, hostile_record
 from tests.support.upstream import message
 from toolmend.dashboard import timeline
 from toolmend.dashboard.pages import render
@@ -120,3 +121,19 @@ def test_a_list_is_saved_whole_and_a_store_that_lags_says_so(sqlite):
     assert [json.loads(line) for line in lines] == sqlite.export("--app", "shop")
     assert render(sqlite.store, "exchanges.csv", {"since": "soon"}).status == 400
     assert "cannot write" in render(sqlite.store, "exchanges", {}, writing=False).html
+
+
+def test_a_clients_text_stays_text_on_every_page(sqlite):
+    made = hostile_record()
+    sqlite.writer().append([made])
+    pages = ("", "problems", "exchanges", "calls", "errors", "tools", "inventory", "findings", "spend")
+    queries = {page: {"app": HOSTILE, "user": HOSTILE} for page in pages}
+    queries |= {
+        "tool": {"name": HOSTILE},
+        "exchange": {"id": made.request_id},
+        "conversation": {"id": made.conversation},
+    }
+    for page, query in queries.items():
+        address = f"./{page}?{urlencode(query)}"
+        assert not re.search("<script|<img src=x", site.get(sqlite.store, address)), page
+        assert HOSTILE in site.text(sqlite.store, address), page

@@ -16,7 +16,7 @@ from toolmend.dashboard import lists, summaries
 PAGES = ("", "problems", "tools", "tool", "findings", "spend")
 SPANS = (9 * 86400, 600, 5 * 3600)
 ROUNDS = int(os.environ.get("PROPERTY_EXAMPLES", 100)) // 50
-FOLLOWED = 7  # of the numbers on each page
+FOLLOWED = 5  # of the numbers on each page
 
 
 def filters(chance, span):

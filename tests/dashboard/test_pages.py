@@ -8,14 +8,12 @@ from unittest import mock
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.audit import TUESDAY, Scratch, call, record, request, result, tool
+from tests.support.audit import TUESDAY, Scratch, record
 from tests.support.proxy import RunningProxy
-from tests.support.random_traffic import random_record
+from tests.support.random_traffic import hostile_record, random_record
 from tests.support.services import program
-from tests.support.upstream import message
 from toolmend.demo import week
 
-HOSTILE = '`"><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}`'
 TOKEN = "open sesame"
 PHONE, DESKTOP = 390, 1280
 PAGES = ("Overview", "Problems", "Exchanges", "Calls", "Tools", "Inventory", "Findings", "Spend", "Policy")
@@ -33,11 +31,8 @@ def site(tmp_path_factory):
     audit = tmp_path_factory.mktemp("site") / "audit.db"
     with mock.patch.dict(os.environ, TOOLMEND_INSTRUCTION_KEYS="0" * 64, TOOLMEND_UPSTREAM_KEY="demo"):
         week.fill(audit, busy=0.05)
-    scratch, chance, asked = Scratch(audit), random.Random(0), call(HOSTILE)
-    body = request("Hi.", [asked], [{"type": HOSTILE}, result(asked)], model=HOSTILE, tools=[tool(HOSTILE)])
-    session = {"x-claude-code-session-id": HOSTILE}
-    hostile = record(body, message(call(HOSTILE)), app=HOSTILE, user=HOSTILE, headers=session)
-    scratch.writer().append([hostile, *(random_record(chance, 3600) for _ in range(40))])
+    scratch, chance = Scratch(audit), random.Random(0)
+    scratch.writer().append([hostile_record(), *(random_record(chance, 3600) for _ in range(40))])
     with RunningProxy("http://127.0.0.1:9", "--audit", audit, env={"TOOLMEND_ADMIN_TOKEN": TOKEN}) as proxy:
         yield proxy.admin_url, scratch
     scratch.store.close()
@@ -87,6 +82,7 @@ def test_every_page_can_be_read_on_a_desktop_and_on_a_phone(page, site):
     addresses.append("/calls?app=shop&since=2026-12-22T00:00:00.000Z")
     for address in addresses:
         page.goto(address)
+        assert page.locator("script, main img").count() == 0
         for width in (PHONE, DESKTOP):
             page.set_viewport_size({"width": width, "height": 800})
             expect(page.locator(".card").first).to_be_visible()
@@ -158,13 +154,3 @@ def test_a_repair_is_drawn_before_and_after(page):
     expect(page.get_by_text("Fetches one invoice.")).to_be_visible()
     follow(page, "Whole conversation")
     expect(page.locator(".timeline h2 a")).to_have_text(["Turn 0", "Turn 1", "Turn 2"])
-
-
-def test_a_clients_text_stays_text_on_every_page(page):
-    page.goto("/")
-    page.get_by_label("Application").select_option(HOSTILE)
-    press(page, "Apply")
-    for step in [*PAGES[:5], HOSTILE, *PAGES[5:8], "Exchanges", "turn 1", "Turn 1"]:
-        follow(page, step)
-        expect(page.locator("main")).to_contain_text(HOSTILE)
-        assert page.locator("script, main img").count() == 0

@@ -7,6 +7,7 @@ from tests.support.upstream import message
 from toolmend.telemetry.record import Diagnosis, RecordedFinding
 
 TOOLS = ["Bash", "bash", "b*", "fetch", "(none)", "mcp__" + "long_" * 12]
+HOSTILE = '`"><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}`'
 TEXT = {"type": "text", "text": "Here:"}
 _RULES = policy('tools: {deny: ["drop_*"]}')
 _OUTCOMES = [
@@ -66,3 +67,11 @@ def random_record(chance, span):
             [Diagnosis("cache-tool-added", "It came.", chance.choice(TOOLS), 900)],
         )
     return made
+
+
+def hostile_record():
+    """Every name that a client can choose is markup."""
+    asked, session = call(HOSTILE), {"x-claude-code-session-id": HOSTILE}
+    answer = [{"type": HOSTILE}, result(asked, is_error=True)]
+    body = request("Hi.", [asked], answer, model=HOSTILE, tools=[tool(HOSTILE)])
+    return record(body, message(call(HOSTILE, text=HOSTILE)), app=HOSTILE, user=HOSTILE, headers=session)

@@ -14,6 +14,7 @@ from toolmend.telemetry.record import Record, RecordedFinding
 # One name can be several problems: a fault that toolmend repairs, and the same one refused by the API.
 How: TypeAlias = Literal["refused", "failed", "repaired", "denied", "invalid", "exposed", "seen"]
 
+CLIENT_LEFT = "client-left"
 FAILING_TOOL = "failing-tool"
 REPEATED_INSTRUCTION = "repeated-instruction"
 UNKNOWN = "unknown"
@@ -23,7 +24,7 @@ _BY_OUTCOME = {
     "upstream_unreachable": "upstream-unreachable",
     "upstream_timeout": "upstream-timeout",
     "upstream_cut": "upstream-cut",
-    "client_left": "client-left",
+    "client_left": CLIENT_LEFT,
     "shutdown": "proxy-shutdown",
     "internal_error": "proxy-error",
 }

@@ -12,8 +12,15 @@ import sqlalchemy as sa
 
 from toolmend.audit import search
 from toolmend.audit.cures import Advice, for_problem
-from toolmend.audit.problems import FAILING_TOOL, REPEATED_INSTRUCTION, UNKNOWN, Kind, detail_of, sightings
-from toolmend.audit.search import Filters
+from toolmend.audit.problems import (
+    CLIENT_LEFT,
+    FAILING_TOOL,
+    REPEATED_INSTRUCTION,
+    UNKNOWN,
+    Kind,
+    detail_of,
+    sightings,
+)
 from toolmend.audit.totals import DAY, HOUR, Counts, column_text
 from toolmend.audit.window import Window
 from toolmend.rules.base import Harm
@@ -78,6 +85,15 @@ def _is_failing(tool: Counts) -> bool:
     return (tool.error_rate or 0) >= _FAILING_RATE and not one_slip
 
 
+def _is_worth_listing(problem: Problem) -> bool:
+    name = problem.kind.name
+    if name == FAILING_TOOL:
+        return problem.tool is not None
+    if name == REPEATED_INSTRUCTION:
+        return problem.counts.count >= _INSTRUCTION_REPEATS
+    return name != CLIENT_LEFT or problem.share >= _HANG_UP_SHARE
+
+
 def trend(times: list[int], exchanges: list[int]) -> str:
     """By the share of the application's exchanges, so that a quiet weekend is not a cure."""
     split = len(times) - max(1, len(times) // _RECENT)
@@ -98,24 +114,17 @@ def trend(times: list[int], exchanges: list[int]) -> str:
 class Problems:
     def __init__(self, connection: sa.Connection, window: Window, apps: Mapping[object, Counts]) -> None:
         self._connection, self._window, self._apps = connection, window, apps
-        self.all = sorted(self._worth_listing(), key=Problem.rank)
+        self.all = sorted(filter(_is_worth_listing, self._seen()), key=Problem.rank)
 
     def __len__(self) -> int:
         return len(self.all)
 
-    def _worth_listing(self) -> Iterator[Problem]:
+    def _seen(self) -> Iterator[Problem]:
         for (team, app, key, subject), counts in self._window.totals("problem", *_BY).items():
-            name = Kind.of(key).name
-            if name == FAILING_TOOL and (team, app, subject) not in self._failing_tools:
-                continue
             problem = Problem(team, app, key, subject, counts, self._apps.get((team, app), counts).count)
-            if name == FAILING_TOOL:
-                problem.tool = self._failing_tools[team, app, subject]
-            too_rare = (name == REPEATED_INSTRUCTION and counts.count < _INSTRUCTION_REPEATS) or (
-                name == "client-left" and problem.share < _HANG_UP_SHARE
-            )
-            if not too_rare:
-                yield problem
+            if problem.kind.name == FAILING_TOOL:
+                problem.tool = self._failing_tools.get((team, app, subject))
+            yield problem
 
     @cached_property
     def _failing_tools(self) -> dict[object, Counts]:
@@ -146,14 +155,12 @@ class Problems:
             problem.history = histories.get(key, [])
             problem.trend = "new" if is_brief else trend(problem.history, traffic.get(key[:2], []))
             if record := records.get(problem.counts.example) or self._newest(problem):
-                problem.example, problem.detail = (
-                    record.request_id,
-                    _detail(problem, record) or problem.advice.why,
-                )
+                problem.example = record.request_id
+                problem.detail = _detail(problem, record) or problem.advice.why
         return problems
 
     def _newest(self, problem: Problem) -> Record | None:
-        filters: Filters = replace(
+        filters = replace(
             self._window.filters,
             team=problem.team,
             app=problem.app,
