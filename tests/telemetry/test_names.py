@@ -36,11 +36,15 @@ def test_no_token_reaches_the_log_the_store_or_a_label(_shared_upstream, upstrea
     long_name = f'look" \x1b[2J\n{"x" * 170} key="{TOKEN}" {"y" * 100}'
     calls = [call(long_name), call("look", "toolu_2", **{TOKEN: 1, "EMP_123456": 1}), call(f"drop_{TOKEN}")]
     upstream.script = lambda peer: peer.answer(message(*calls, call("get_EMP_123456")))
-    closed = {"type": "object", "properties": {}, "additionalProperties": False}
+    closed = {
+        "type": "object",
+        "properties": {f"a_{TOKEN}": {"type": "integer", "minimum": 1}},
+        "additionalProperties": False,
+    }
     sent = request(
         turn("assistant", call(long_name, TOKEN), {**call(TOKEN, f"{TOKEN}.2"), TOKEN: 1}),
         turn("user", "Here:", result("a", TOKEN), result("b", f"{TOKEN}.2"), result("c", f"lost-{TOKEN}")),
-        tools=[tool("look", input_schema=closed), tool(f"drop_{TOKEN}"), tool(TOKEN)],
+        tools=[tool("look", input_schema=closed, strict=True), tool(f"drop_{TOKEN}"), tool(TOKEN)],
         model=TOKEN,
     )
     with RunningProxy(_shared_upstream.url, policy=POLICY) as proxy:

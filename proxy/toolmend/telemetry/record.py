@@ -11,6 +11,9 @@ from toolmend.engine.findings import Finding, with_cure
 from toolmend.policy.schema import Done
 from toolmend.telemetry.fingerprint import Fingerprint
 from toolmend.telemetry.shapes import Repair
+from toolmend.wire.tokens import safe_name
+
+_MAX_PATH = 1000
 
 Outcome: TypeAlias = Literal[
     "ok",
@@ -38,7 +41,8 @@ class RecordedFinding(msgspec.Struct, frozen=True, omit_defaults=True, gc=False)
 
     @classmethod
     def of(cls, found: Finding) -> RecordedFinding:
-        return cls(found.rule, found.action, found.path, found.problem, found.digest, found.tool, found.name)
+        path = safe_name(found.path, _MAX_PATH)  # it can run through a schema's own keys
+        return cls(found.rule, found.action, path, found.problem, found.digest, found.tool, found.name)
 
     @property
     def message(self) -> str:

@@ -11,8 +11,8 @@ mode: fix  # fix | reject (refuse instead of repairing) | observe (record, and c
 
 # tools:
 #   deny: ["drop_*"]  # taken out of requests; calls to them are blocked
-#   deny_calls:  # CEL, over the call's `input` and the tools `called` so far
-#     - {tools: [bash], when: 'input.command.contains("rm -rf")', reason: "No recursive deletes."}
+#   deny_calls:  # CEL, over the call's `input`, its shell `commands`, the `team` and more
+#     - {name: no-sudo, tools: [bash], when: 'commands.exists(c, c.program == "sudo")', action: observe}
 
 # secrets: redact  # redact | reject | observe | off
 
