@@ -18,6 +18,7 @@ def command(dashboard: bool, admin_port: int) -> None:
     from toolmend.demo.screen import Screen
     from toolmend.demo.stage import StageError, set_up
     from toolmend.demo.tour import Tour
+    from toolmend.policy.loading import PolicyError
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the proxy is stopped too
     try:
@@ -26,7 +27,7 @@ def command(dashboard: bool, admin_port: int) -> None:
         else:
             with set_up(admin_port=admin_port) as stage:
                 Tour(stage, Screen()).run()
-    except StageError as error:
+    except (StageError, PolicyError) as error:  # the policy may need a package that this platform lacks
         raise click.ClickException(str(error)) from None
 
 
