@@ -192,6 +192,12 @@ def test_a_tab_list_stands_alone(results):
     assert (kept, document["source"]["data"]) == (TAB_LIST, "timeout")
 
 
+def test_a_foreign_block_is_translated_when_its_error_merges_into_a_success():
+    link = {"type": "resource_link", "uri": "notes://1", "name": "note"}
+    body = request(assistant(call()), user(result(), result(content=[link], is_error=True)))
+    assert "notes://1" in repaired(body)[1]["content"][0]["content"][1]["source"]["data"]
+
+
 def test_a_citation_goes_when_its_source_becomes_a_document():
     assert repaired(request(user(result("gone", [PAGE])), assistant(cites(0)), GO))[1] == assistant("So.")
 

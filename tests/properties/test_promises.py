@@ -176,7 +176,9 @@ def test_the_repair_of_a_shorter_history_is_a_prefix():
         for cut in range(1, len(messages)):
             if messages[cut]["role"] == "assistant" != messages[cut - 1]["role"]:
                 review = toolmend.review({**case.request, "messages": messages[:cut]}, case.policy)
-                assert not review.refusal, case.seed
+                if review.refusal:  # a call in a user message is moved only once its result is there
+                    assert "[call-in-user]" in review.refusal.message, case.seed
+                    continue
                 short = without_markers(json.loads(review.body))
                 assert short == {**whole, "messages": whole["messages"][: len(short["messages"])]}, case.seed
 

@@ -149,6 +149,8 @@ class Pairing:
     def _end_server_calls(self, current: Round) -> None:
         self.abandoned += current.pending
         current.passed_over = self.open_before(current)
+        if current.passed_over:
+            current.inherits_pending = False
         for call in (*current.pending, *current.passed_over):
             self._open_on_server.pop(id_text(call.id), None)
         self._waiting.clear()

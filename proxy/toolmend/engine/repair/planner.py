@@ -116,7 +116,7 @@ def _without_empty(assistant: list[Draft], plan: Plan, *, may_join: bool) -> lis
     empty = {draft for draft in assistant if draft.side and all(piece.blank for piece in draft.pieces)}
     kept = [draft for draft in assistant if draft not in empty]
     said = [piece for draft in kept for piece in draft.pieces]
-    bares_thinking = bool(said) and said[-1].type == "thinking"
+    bares_thinking = bool(said) and said[-1].type == "thinking" and any(draft.pieces for draft in empty)
     if not bares_thinking and (may_join or any(draft.side for draft in kept)):
         return kept
     plan.declined.update(draft.source.path for draft in empty if draft.source)

@@ -12,6 +12,7 @@ from toolmend.rules.media import notes, sources, translation
 from toolmend.rules.media.sources import Json, Setting, Verdict
 from toolmend.wire.blocks import EXCLUSIVE, OUTSIDE_RESULT, Block, Standing
 from toolmend.wire.media import MEDIA, Placed, attachments, is_plainly_sound
+from toolmend.wire.pairing import best_first
 from toolmend.wire.piece import Piece
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Node, changes
@@ -43,6 +44,17 @@ def _exclusive_results(request: Request) -> set[Block | None]:
     return {_result_around(block, request) for block in request.history.inner if block.type in EXCLUSIVE}
 
 
+def _merged_into_successes(request: Request) -> set[Block]:
+    """Duplicates become one result. If the best of them is no error, nothing moves out of it."""
+    groups = ([first, *repeats] for first, repeats in request.pairing.repeats.items())
+    return {
+        result
+        for group in groups
+        if not best_first(group)[0].failed and not (group[0].call and group[0].call.toolset_name)
+        for result in group
+    }
+
+
 def _is_text_that_moves_out(value: Json, result: Block | None, request: Request) -> bool:
     """Other rules take it out of such a result as JSON text, and what they write is frozen."""
     resource = value.get("resource")
@@ -52,7 +64,8 @@ def _is_text_that_moves_out(value: Json, result: Block | None, request: Request)
     if not (is_text and result):
         return False
     mixed = result in request.derive(_exclusive_results)
-    return result.failed or result.standing in _OUTPUT_AS_DOCUMENT or mixed
+    stays_failed = result.failed and result not in request.derive(_merged_into_successes)
+    return stays_failed or result.standing in _OUTPUT_AS_DOCUMENT or mixed
 
 
 def verdict_on(placed: Placed, request: Request) -> Verdict | None:
