@@ -106,6 +106,7 @@ def _loop(record: Record, marks: Fingerprint, previous: Record | None) -> Diagno
         cycle = turns[-period:]
         if (
             names
+            and len(cycle) == period
             and all(cycle)
             and cycle[0] != cycle[-1]
             and turns[-period * _LOOP_REPEATS :] == cycle * _LOOP_REPEATS

@@ -62,8 +62,7 @@ class Picture(NamedTuple):
     after: list[MessageShape]
 
 
-def _shape(block: Block, skipped: int, change: str, keys: tuple[str, ...]) -> BlockShape:
-    name = (block.call or block).name
+def _shape(block: Block, name: object, skipped: int, change: str, keys: tuple[str, ...]) -> BlockShape:
     content = block.content or block.input or block.source
     return BlockShape(
         safe_name(block.type, _MAX_LABEL),
@@ -103,6 +102,12 @@ class _Marks:
         keys = edited_keys(old, new) or (("a character",) if old.path in self._mended else ())
         return "moved" if old in self._diff.moved else "edited" if keys else "", keys
 
+    def _name(self, block: Block, *, sent: bool) -> object:
+        """Of its tool, as the application has it: a record holds no alias."""
+        call = block.call or block
+        own = call if sent or self._diff is None else self._diff.was.get(call)
+        return own.name if own else None
+
     def draw(self, messages: list[Message], *, sent: bool) -> list[MessageShape]:
         marks = {block: self.of(block, sent=sent) for message in messages for block in message.blocks}
 
@@ -114,7 +119,7 @@ class _Marks:
             message, shapes, done = messages[place], [], 0
             for position in _most_telling(message.blocks, _MAX_BLOCKS, tells):
                 block = message.blocks[position]
-                shapes.append(_shape(block, position - done, *marks[block]))
+                shapes.append(_shape(block, self._name(block, sent=sent), position - done, *marks[block]))
                 done = position + 1
             more = len(message.blocks) - done
             drawn.append(MessageShape(message.index, safe_name(message.role, _MAX_LABEL), shapes, more))
@@ -150,7 +155,7 @@ def _faulty(review: RequestReview) -> list[Finding]:
 
 def _compare(review: RequestReview, turns: set[int], near: set[int] | None) -> Picture:
     """`near` has the rounds that their blocks can have reached. None if the two sides number them apart."""
-    request, forwarded = review.request, review.unaliased
+    request, forwarded = review.request, review.forwarded  # with its aliases, which are edits too
     if near is None:
         diff = BlockDiff(request.fields.messages, forwarded.fields.messages, aligned=False)
     else:

@@ -2,18 +2,19 @@
 
 import json
 import random
+import re
 from collections import Counter
 
 import pytest
 
 from tests.properties.test_promises import DEFAULT, OPTED_IN, TOKEN, blocks_of
+from tests.support import site
 from tests.support.audit import call, record, request, result
 from tests.support.histories import Conversation
-from tests.support.histories.damage import FAULTS
+from tests.support.random_traffic import TEXT
 from toolmend import review
+from toolmend.audit import search
 from toolmend.engine.repair.wording import UNKNOWN_OUTCOME
-
-TEXT = {"type": "text", "text": "Here they are."}
 
 
 def drawn(messages, body):
@@ -39,17 +40,30 @@ def changes(messages):
     return [(shape.type, shape.change) for message in messages for shape in message.blocks if shape.change]
 
 
-def test_every_mark_is_true_of_the_bodies():
-    seen = Counter()
-    # The picture keeps the application's own names.
-    drawn_faults = [fault for fault in FAULTS if not fault.__module__.endswith(".aliases")]
-    for seed in range(400):
+def stored_pictures(scratch):
+    """Of random faulty histories, as they come back from the store."""
+    made = []
+    for seed in range(scratch.store.is_sqlite, 400, 2):
         chance = random.Random(seed)
-        sent = Conversation(chance).damage(chance.randint(1, 4), drawn_faults).request
-        rules = (DEFAULT, OPTED_IN)[seed % 2]
-        picture = record(sent, rules=rules).repair
-        if not (picture and picture.after):
+        sent = Conversation(chance).damage(chance.randint(1, 4)).request
+        rules = chance.choice((DEFAULT, OPTED_IN))
+        made.append((seed, sent, rules, record(sent, rules=rules)))
+    scratch.writer().append([each[-1] for each in made])
+    with scratch.store.reading() as connection:
+        stored = search.fetch(connection, [each[-1].request_id for each in made])
+    return [(*each[:-1], one.record) for each, one in zip(made, stored, strict=True) if one.record.repair]
+
+
+def test_every_mark_is_true_of_the_bodies(scratch):
+    seen = Counter()
+    for seed, sent, rules, stored in stored_pictures(scratch):
+        picture = stored.repair
+        if not picture.after:
             continue
+        if seed % 10 < 2:
+            page = site.get(scratch.store, f"./exchange?id={stored.request_id}")
+            marks = [change for _, change in changes(picture.before + picture.after)]
+            assert re.findall(r'class="block (\w+)', page) == marks
         forwarded = json.loads(review(sent, rules).body)
         old, new = (Counter(text(block) for _, block in blocks_of(each)) for each in (sent, forwarded))
         before, after = list(drawn(picture.before, sent)), list(drawn(picture.after, forwarded))
@@ -67,7 +81,7 @@ def test_every_mark_is_true_of_the_bodies():
         come = {identity(*each) for each in after if each[0].change == "added"}
         # Blank text, a bare number as a result, and our notes have no token.
         assert all(kind in ("text", "tool_result") and not tokens for kind, _, *tokens in gone & come), seed
-    assert min(seen[change] for change in ("", "added", "removed", "moved", "edited")) > 30
+    assert min(seen[change] for change in ("", "added", "removed", "moved", "edited")) > 15
 
 
 def test_two_turns_of_six_split_results_only_move():
