@@ -6,11 +6,11 @@ import time
 import httptools
 
 
-def head(path, length, script="plain-0-0"):
+def head(path, length, script="plain-0-0", call_id="toolu_reply"):
     return (
         f"POST {path} HTTP/1.1\r\nhost: 127.0.0.1\r\nx-api-key: sk-bench\r\nanthropic-version: 2023-06-01\r\n"
         f"anthropic-beta: bench-{script}\r\ncontent-type: application/json\r\n"
-        f"content-length: {length}\r\n\r\n"
+        f"x-bench-call: {call_id}\r\ncontent-length: {length}\r\n\r\n"
     ).encode()
 
 

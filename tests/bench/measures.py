@@ -28,8 +28,8 @@ async def cpu_per_request(target, workload, conversations, connections=CONNECTIO
         for _ in tickets:
             number = next(_numbers)
             for position, body in enumerate(workload.bodies(number)):
-                script = f"plain-0-0-{workload.next_call(number, position)}"
-                status = await client.send(head(target.path, len(body), script), body)
+                call_id = workload.next_call(number, position)
+                status = await client.send(head(target.path, len(body), call_id=call_id), body)
                 assert status == 200, (status, client.tail[:300])
                 next(sent)
         client.transport.close()

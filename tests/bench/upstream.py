@@ -1,7 +1,7 @@
 """An upstream that costs as little as it can: it throws the request away and plays a reply.
 
 The `anthropic-beta` header, which every proxy forwards, says which reply: `bench-MODE-EVENTS-MILLISECONDS`.
-After `plain` it may add `-ID`, for the reply's call. On Bedrock's route, a stream is in AWS frames.
+`x-bench-call` gives the id of a plain reply's call. On Bedrock's route, a stream is in AWS frames.
 """
 
 import asyncio
@@ -56,6 +56,7 @@ class Connection(asyncio.Protocol):
         self._upstream = upstream
         self._parser = httptools.HttpRequestParser(self)
         self._script = b""
+        self._call_id = b"toolu_reply"
         self._on_bedrock = False
         self._refused = False
 
@@ -76,11 +77,13 @@ class Connection(asyncio.Protocol):
     def on_header(self, name, value):
         if name.lower() == b"anthropic-beta":
             self._script = value
+        elif name == b"x-bench-call":
+            self._call_id = value
 
     def on_message_complete(self):
         script, self._script = self._script, b""
         script = script.decode() if script.startswith(b"bench-") else "-plain-0-0"
-        _, mode, count, interval, *call_id = script.split("-")
+        _, mode, count, interval = script.split("-")
         write = self._transport.write
         if mode == "refuse":  # every other time, so that rescues both succeed and fail
             self._refused = not self._refused
@@ -88,9 +91,7 @@ class Connection(asyncio.Protocol):
                 _whole(b"400 Bad Request", _TOO_MANY_PIXELS) if self._refused else _whole(b"200 OK", _PLAIN)
             )
         elif mode == "plain":
-            write(
-                _whole(b"200 OK", _PLAIN.replace(b"toolu_reply", call_id[0].encode()) if call_id else _PLAIN)
-            )
+            write(_whole(b"200 OK", _PLAIN.replace(b"toolu_reply", self._call_id)))
         elif mode == "reset":
             self._transport.abort()
         elif mode == "garbage":

@@ -20,7 +20,7 @@ PAGE_BYTES = 8 * 1024
 _MAX_TRIES = 3  # each hashes the prefix
 _ENTRY_BYTES = 512
 
-# Whose prefix it is, and the number and checksum of its last whole page.
+# Whose prefix it is, and the number and checksum of its last whole page. Number 0 marks an opening.
 Slot: TypeAlias = tuple[bytes, int, int]
 
 
@@ -88,15 +88,14 @@ class Checkpoints:
             if tries == _MAX_TRIES:
                 return
 
-    def met_before(self, scope: bytes, messages: memoryview) -> bool:
+    def has_met(self, scope: bytes, messages: memoryview) -> bool:
         """Whether a history has opened like this one. Many are sent only once, and are not worth learning."""
-        if len(messages) < self.page_bytes:
-            return False
-        slot = (scope, 0, checksum(messages[: self.page_bytes]))
         with self._lock:
-            met = slot in self._kept
-            self._kept[slot] = None
-        return met
+            return self._kept.get(self._opening(scope, messages), False) is None
+
+    def meet(self, scope: bytes, messages: memoryview) -> None:
+        with self._lock:
+            self._kept[self._opening(scope, messages)] = None
 
     def keep(
         self,
@@ -118,6 +117,9 @@ class Checkpoints:
             if extended:
                 self._kept.pop(self._slot(scope, messages, hashed // self.page_bytes), None)
             self._kept[self._slot(scope, messages, end // self.page_bytes)] = checkpoint
+
+    def _opening(self, scope: bytes, messages: memoryview) -> Slot:
+        return scope, 0, checksum(messages[: self.page_bytes])
 
     def _slot(self, scope: bytes, messages: memoryview, pages: int) -> Slot:
         return scope, pages, checksum(messages[(pages - 1) * self.page_bytes : pages * self.page_bytes])

@@ -70,12 +70,15 @@ class _Visit:
 
     def review(self) -> RequestReview:
         checkpoints = self._memory.checkpoints
-        for found in checkpoints.find(self._scope, self._messages):
+        met = checkpoints.has_met(self._scope, self._messages)
+        for found in checkpoints.find(self._scope, self._messages) if met else ():
             if reviewed := self._abridged_review(found):
                 return reviewed
         request = self._read(self._body, ())
         reviewed = review_request(request, self._policy)
-        if checkpoints.met_before(self._scope, self._messages) and self._goes_by_rounds(request, reviewed):
+        if not met:
+            checkpoints.meet(self._scope, self._messages)
+        elif self._goes_by_rounds(request, reviewed):
             self._learn(self._body, request, reviewed, None)
         return reviewed
 
