@@ -124,6 +124,21 @@ def test_a_valid_request_is_sent_as_it_would_be_without_it(upstream):
     assert b"An upload." in upstream.requests[3].body
 
 
+def test_it_takes_the_subclasses_that_the_sdk_takes(upstream):
+    class Text(str):  # as LangChain's `message.text` and Jinja's `Markup` are
+        pass
+
+    class Score(float):  # as numpy's is
+        pass
+
+    called = call("bash", score=Score(1.5), counts={None: 1})
+    body = request(turn("assistant", called), turn("user", Text("Here:"), result(Text("Seen."))))
+    client_for(upstream).messages.create(**body)
+    calling, answering = upstream.requests[0].json["messages"][-2:]
+    assert calling["content"][0]["input"] == {"score": 1.5, "counts": {"null": 1}}
+    assert answering == turn("user", result("Seen."), "Here:")
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_raw_response_has_the_findings_and_all_that_it_usually_has(upstream, stream):
     with client_for(upstream).messages.with_streaming_response.create(**BROKEN, stream=stream) as response:

@@ -171,7 +171,8 @@ def as_json(value: object) -> bytes:
     """A request that the SDK is about to send."""
     try:
         return msgspec.json.encode(value, enc_hook=_sdk_model)
-    except UnicodeEncodeError:  # half of a surrogate pair, which only an escape can carry
+    except (TypeError, UnicodeEncodeError):
+        # Only the slower encoder takes a subclass of str or float, or half of a surrogate pair.
         return json.dumps(value, default=_sdk_model).encode()
 
 
