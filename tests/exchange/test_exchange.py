@@ -1,10 +1,12 @@
 """The order and outcomes of the phases, with respx for an upstream."""
 
+import asyncio
 import json
 
 import httpx
 import pytest
 
+import toolmend
 from tests.support.in_process import UPSTREAM, InProcess
 from tests.support.policies import CALL_RULES, call, policy, request, result, tool, turn
 from tests.support.upstream import message
@@ -26,6 +28,24 @@ def test_a_valid_request_and_its_reply_cross_unchanged(capfd):
         1,
         "anthropic",
     )
+
+
+def test_a_transport_can_read_the_content_and_send_it_again():
+    bodies = []
+
+    class Retrying(httpx.AsyncBaseTransport):
+        async def handle_async_request(self, request):
+            bodies.append(request.content)
+            bodies.extend([b"".join([part async for part in request.stream]) for _ in range(2)])
+            return httpx.Response(200, json=message())
+
+    async def post():
+        app = toolmend.create_app(upstream=UPSTREAM, audit=False, transport=Retrying())
+        async with app.lifespan(), httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            return await client.post("http://proxy/v1/messages", content=json.dumps(BROKEN))
+
+    assert asyncio.run(post()).status_code == 200
+    assert bodies == [toolmend.review(BROKEN).body] * 3
 
 
 def test_a_repair_is_forwarded_with_its_own_length(capfd):

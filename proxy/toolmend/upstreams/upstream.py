@@ -72,7 +72,6 @@ class Upstream:
         sent = [self._host, *((name.encode("latin-1"), value.encode()) for name, value in headers.items())]
         if body is not None and "content-length" not in headers:
             sent.append((b"transfer-encoding", b"chunked"))
-        # Called directly: an `httpx.AsyncClient` costs thirty times as much, and would replay cookies.
         request = httpx.Request(
             method,
             _url(self.origin, target),
@@ -80,7 +79,11 @@ class Upstream:
             stream=httpx.ByteStream(b"") if body is None else body,
             extensions={"target": target.encode("latin-1")},
         )
+        if not (self._owns_transport or isinstance(body, Upload)):
+            # Another's transport may read `content`, or retry, as it could behind an httpx client.
+            await request.aread()
         try:
+            # Called directly: an `httpx.AsyncClient` costs thirty times as much, and would replay cookies.
             return await self._transport.handle_async_request(request)
         except httpx.ConnectTimeout:
             raise Refusal(504, "The upstream did not accept a connection in time.") from None
