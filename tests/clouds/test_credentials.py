@@ -6,6 +6,7 @@ from tests.support.clouds import CLOUD_TOKEN, TEAM_KEY, TEAM_POLICY
 from tests.support.in_process import UPSTREAM, InProcess
 from tests.support.policies import policy, turn
 from tests.support.upstream import message
+from toolmend.exchange.routes import read_route
 from toolmend.policy.loading import parse_policy
 from toolmend.policy.warnings import warnings
 
@@ -34,6 +35,7 @@ def post(proxy, path, headers):
         ({"authorization": f"Bearer {CLOUD_TOKEN}", "x-api-key": TEAM_KEY}, 200),
         ({"authorization": f"Bearer {TEAM_KEY}"}, 200),
         ({"x-api-key": TEAM_KEY}, 200),
+        ({"x-api-key": TEAM_KEY, "x-goog-api-key": TEAM_KEY}, 200),
         ({"authorization": "Bearer sk-ant-first-party"}, 401),
         ({"authorization": "Bearer tmk_of-no-team"}, 401),
         ({"x-api-key": "sk-ant-first-party"}, 403),  # the platform's own answer to no credentials
@@ -63,6 +65,26 @@ def test_a_signature_that_will_not_be_made_again_is_told_why(lending, upstream):
 def test_nothing_is_lent_off_the_model_routes(lending, upstream, path):
     assert post(lending, path, {"x-api-key": TEAM_KEY}).status_code == 403
     assert not upstream.requests
+
+
+@pytest.mark.parametrize(
+    ("verb", "lent"), [("streamGenerateContent", True), ("setPublisherModelConfig", False), ("export", False)]
+)
+def test_only_the_verbs_that_call_a_model_are_vertexs_model_routes(verb, lent):
+    assert read_route("POST", VERTEX.replace("rawPredict", verb)).on_cloud == lent
+
+
+@pytest.mark.parametrize(
+    ("host", "is_foundry"), [("r.services.ai.azure.com", True), ("gateway.cloudapp.azure.com", False)]
+)
+@pytest.mark.parametrize("key", [TEAM_KEY, "sk-ant-first-party"])
+def test_foundry_gets_a_callers_token_and_none_of_our_keys(capfd, host, is_foundry, key):
+    with InProcess(capfd, upstream=f"https://{host}", policy=parse_policy(TEAM_POLICY.encode())) as proxy:
+        proxy.routes.post().respond(json=message())
+        headers = {"x-api-key": key, "authorization": f"Bearer {CLOUD_TOKEN}"}
+        proxy.send("/v1/messages", headers=headers, json={**BODY, "model": "claude-opus-5"})
+    assert proxy.forwarded.headers["authorization"] == headers["authorization"]
+    assert ("x-api-key" not in proxy.forwarded.headers) == is_foundry
 
 
 def test_towards_the_main_upstream_auth_headers_pass(proxy, upstream):

@@ -19,6 +19,7 @@ from toolmend.upstreams.upstream import Upstream
 from toolmend.wire.errors import Refusal
 
 _NOT_FOR_CLOUDS = ("sk-ant-", "tmk_")  # first-party keys, and ours
+_RUN_BY_OTHERS = ("foundry", "mantle")
 _OF_A_SIGNATURE = ("x-amz-date", "x-amz-content-sha256", "x-amz-region-set", "x-amz-security-token")
 # Claude Code asks for this and does without it. Its Bedrock credentials must not go to the main upstream.
 _BEDROCK_CONTROL = "/inference-profiles"
@@ -57,11 +58,10 @@ class Forwarder:
         cloud = self.clouds.get(route.platform or "")
         if caller.token:
             # A sign-in proxy in front may have copied it into a header of its own.
-            copies = {name for name, value in headers.items() if caller.token in value}
             headers = CIMultiDict(
-                each
-                for each in headers.items()
-                if each[0] not in copies or each[0].lower() in CREDENTIAL_HEADERS
+                (name, value)
+                for name, value in headers.items()
+                if caller.token not in value or name.lower() in CREDENTIAL_HEADERS
             )
         if "bedrock" in self.clouds and route.path.startswith(_BEDROCK_CONTROL):
             raise Refusal(404, "Only Bedrock's model routes are served here.")
@@ -74,7 +74,7 @@ class Forwarder:
             or token.startswith(_NOT_FOR_CLOUDS)
             or (caller.token and caller.token in token)
         )
-        headers = headers.copy()
+        headers = CIMultiDict(each for each in headers.items() if each[1] not in caller.keys)
         for name in (*CREDENTIAL_HEADERS, *_OF_A_SIGNATURE):
             headers.popall(name, None)
         if is_cloud_token:
@@ -106,6 +106,10 @@ class Forwarder:
                 "[unlent-credentials] path: A token is never forwarded, and this proxy has credentials of "
                 "its own only for Bedrock's or Vertex's model routes.",
             )
+        if self.main.platform in _RUN_BY_OTHERS:
+            kept = CIMultiDict(each for each in headers.items() if not _is_not_for_clouds(*each))
+            if len(kept) < len(headers):
+                return kept
         only_teams = caller.keys and policy.file.unknown_keys == "reject"
         return _with_key(headers, caller.keys[-1]) if only_teams else headers
 
@@ -135,6 +139,10 @@ class Forwarder:
     async def close(self) -> None:
         for upstream in (self.main, *self.clouds.values()):
             await upstream.close()
+
+
+def _is_not_for_clouds(name: str, value: str) -> bool:
+    return credential_in(name.lower(), value).startswith(_NOT_FOR_CLOUDS)
 
 
 def _with_key(headers: CIMultiDict[str], key: str) -> CIMultiDict[str]:

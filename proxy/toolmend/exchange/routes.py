@@ -26,8 +26,10 @@ _BEDROCK = re.compile(
     r"/model/(?P<model>.+)/(?P<verb>invoke|invoke-with-response-stream|count-tokens|converse|converse-stream)",
     re.IGNORECASE | re.DOTALL,
 )
+# Only the verbs that call a model. Others, which configure or export one, must not be lent credentials.
 _VERTEX = re.compile(
-    r"(?:/v1\w*)?/projects/[^/]+/locations/[^/]+/publishers/(?P<publisher>[^/]+)/models/(?P<model>[^/]+):(?P<verb>\w+)",
+    r"(?:/v1\w*)?/projects/[^/]+/locations/[^/]+/publishers/(?P<publisher>[^/]+)/models/(?P<model>[^/]+)"
+    r":(?P<verb>\w*predict|\w*generateContent|embedContent|countTokens|computeTokens)",
     re.IGNORECASE,
 )
 # An id such as us.amazon.nova-pro-v1:0. An ARN can stand for any model, so there the body decides.

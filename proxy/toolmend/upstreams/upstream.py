@@ -18,7 +18,7 @@ from toolmend.wire.platforms import Platform
 
 _HOSTS: dict[str, Platform] = {
     "api.anthropic.com": "anthropic",
-    ".azure.com": "foundry",
+    ".ai.azure.com": "foundry",
     "bedrock-mantle.": "mantle",
     "aws-external-anthropic.": "aws",
     "claude.googleapis.com": "google_cloud",
