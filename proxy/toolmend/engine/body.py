@@ -68,7 +68,7 @@ def _review_readable(
     if kind == "batch":
         return _review_batch(body, policy, on_request)
     counting = kind == "count_tokens"
-    wrapped = counting and envelope.wraps_counts
+    wrapped = counting and envelope.is_invoke_model
     sent, read = counted_body(body) if wrapped else body, partial(_read, policy, counting, envelope)
     reviewed = (
         recall.review(sent, read, policy, (kind, envelope))
@@ -83,15 +83,14 @@ def _review_readable(
 
 def _read(policy: Policy, counting: bool, envelope: Envelope, body: bytes, gaps: tuple[Gap, ...]) -> Request:
     """Bedrock's routes also serve text completions, and behind an ARN there may be any vendor's model."""
-    on_bedrock = envelope.platform == "bedrock" and envelope.model is not None
     try:
         request = Request(body, counting=counting, envelope=envelope, gaps=gaps)
     except Unreadable:
         with reading():
-            if on_bedrock and "messages" not in decode_mended(body, _KEYS)[0]:
+            if envelope.is_invoke_model and "messages" not in decode_mended(body, _KEYS)[0]:
                 raise OtherFormat("it is not a Messages request") from None
         raise
-    if on_bedrock and request.fields.anthropic_version is None:
+    if envelope.is_invoke_model and request.fields.anthropic_version is None:
         name = policy.model_named(request.model_id)
         if not name.lower().startswith("claude"):
             raise OtherFormat("it is another vendor's request")

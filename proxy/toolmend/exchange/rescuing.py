@@ -55,7 +55,7 @@ class Rescuer:
         self._sent = sent if self._repaired else None  # only to say where the findings are
         self._body = review.body
         self._envelope, self._policy, self._counting = envelope, policy, counting
-        self._wrapped = counting and envelope.wraps_counts
+        self._wrapped = counting and envelope.is_invoke_model
         self._rescue: Rescue | None = None
         self._resends = 0
 

@@ -16,6 +16,7 @@ Platform: TypeAlias = Literal[
     "anthropic", "bedrock", "vertex", "foundry", "mantle", "aws", "google_cloud", "other"
 ]
 
+_FEWER_FEATURES = ("bedrock", "mantle", "vertex")
 _COUNTED_BODY = ("input", "invokeModel", "body")
 
 
@@ -29,18 +30,18 @@ class Envelope(NamedTuple):
 
     @property
     def has_newest_features(self) -> bool:
-        """Whether a repair may add a system message or a beta. Neither is confirmed on these two."""
-        return self.platform not in ("bedrock", "vertex")
+        """Whether a repair may add a system message or a beta. Neither is confirmed on these."""
+        return self.platform not in _FEWER_FEATURES
 
     @property
-    def wraps_counts(self) -> bool:
-        """Whether a token count holds its request in base64."""
+    def is_invoke_model(self) -> bool:
+        """Bedrock's own format: betas go in the body, and a token count holds its request in base64."""
         return self.platform == "bedrock" and self.model is not None
 
     @property
     def takes_urls(self) -> bool:
         """Whether an image or a document may be given by its URL."""
-        return self.platform not in ("bedrock", "mantle", "vertex")
+        return self.platform not in _FEWER_FEATURES
 
 
 FIRST_PARTY = Envelope()

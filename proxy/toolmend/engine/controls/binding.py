@@ -17,7 +17,9 @@ _SETTING = b'{"prefix_mismatch_behavior":"drop_block"}'
 
 def drop_unbound_thinking(request: Request, policy: Policy) -> Review:
     """Made on every turn alike, since a change of thinking settings costs the cache."""
-    if not (request.envelope.has_newest_features or BETA in (*request.envelope.betas, *request.body_betas)):
+    envelope = request.envelope
+    asked_for = request.body_betas if envelope.is_invoke_model else [*envelope.betas, *request.body_betas]
+    if not (envelope.has_newest_features or BETA in asked_for):
         return Review.of(request, [])
     thinking = request.fields.thinking
     own = _edits(thinking, request.model, ("thinking",))
