@@ -29,12 +29,18 @@ def with_sdk_blocks():
         repr(BROKEN["messages"]),
         repr(with_sdk_blocks()),
         repr({**BROKEN, "stream": False, "top_k": -1, "metadata": anthropic.NOT_GIVEN}),
+        repr({**BROKEN, "system": anthropic.omit}),
+        f"The messages so far: {with_sdk_blocks()}",
+        f"[2026-01-01 10:00] it's sending {BROKEN}\nBadRequestError: 400 - {{'type': 'error', 'at': now()}}",
+        f"2026-01-01 DEBUG:root:{pprint.pformat(BROKEN['messages'], indent=4)}",
         pprint.pformat(with_sdk_blocks(), width=20).replace("\n", "\r\n"),
         f"messages = {BROKEN['messages']}\n\n",
         json.dumps(json.dumps(BROKEN, indent=2)),
         json.dumps({"time": 1, "body": json.dumps(BROKEN)}),
         json.dumps({"request": {"body": json.dumps(json.dumps(BROKEN))}}),
         json.dumps(repr(BROKEN)),
+        repr(json.dumps(BROKEN, indent=2)),
+        repr(json.dumps(BROKEN).encode()),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -62,6 +68,14 @@ def test_the_sdks_debug_log(upstream, caplog, form):
     assert "2 requests checked" in check("\n".join(lines)).stdout
     cut = check("\n".join([lines[0][:-40], *lines[1:]]))
     assert "line 1: not readable" in cut.stderr and "1 request checked" in cut.stdout
+
+
+def test_a_bedrock_clients_log_names_its_model_in_the_url(upstream, caplog):
+    client = anthropic.AnthropicBedrock(base_url=upstream.url, api_key="k", aws_region="eu-west-1")
+    prefilled = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Well"}]
+    with caplog.at_level(logging.DEBUG, "anthropic"):
+        client.messages.create(model="eu.anthropic.claude-opus-5-v1:0", max_tokens=9, messages=prefilled)
+    assert [rule for _, rule, _ in found(caplog.text)] == ["prefill"]
 
 
 @pytest.mark.parametrize(
@@ -114,6 +128,7 @@ def test_a_rewind_and_a_compaction_leave_old_branches_behind():
         "1\n2\n" * 50,
         "{'a': 1}\n" * 50,
         "[{'a': " * 5000,
+        "cut {'role': [\n" * 5000,
         "[" * 5000 + "'a'" + "]" * 5000,
         json.dumps(MENDED)[:-1] + ",}",
         b"\x89PNG\r\n\x1a\n\xff\xfe",

@@ -49,10 +49,14 @@ def read_saved(data: bytes) -> Iterator[Found]:
 
 
 def _values(text: str) -> Iterator[Value | Unusable]:
+    if body := python_text.in_quotes(text):
+        return iter([Value(1, json.dumps(body).encode(), body)])
     if python_text.is_log(text):
-        return python_text.values(text, logged=True)
+        return python_text.logged(text)
+    if python_text.is_amid_text(text):
+        return python_text.amid_text(text)
     if not _has_json_lines(text) and python_text.is_printed(text):
-        return python_text.values(text, logged=False)
+        return python_text.printed(text)
     return json_text.values(text)
 
 

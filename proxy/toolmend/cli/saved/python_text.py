@@ -1,4 +1,4 @@
-"""Values as Python prints them, alone or in the SDK's debug log. They are parsed, and never evaluated."""
+"""Values as Python prints them: alone, amid other text or in the SDK's log. They are never evaluated."""
 
 from __future__ import annotations
 
@@ -10,12 +10,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolmend.cli.saved.found import Unusable, Value
+from toolmend.exchange.routes import read_route
 
 # Python's parser takes some hundred bytes for each value.
 _MAX_CHARACTERS = 32 * 1024**2
 # After a double quote, these words would be inside a saved request's own text.
 _LOGGED = re.compile(r"""^[^"\n]*?Request options: (?=\{'method')""", re.MULTILINE)
 _PRINTED = re.compile(r"^[ \t]*(?:[\w.]+[ \t]*[=:][ \t]*)?(?=[{\[])", re.MULTILINE)
+_AMID_TEXT = re.compile(r"(?=(?:\[\s*+)?\{\s*+')")
+_DATA = re.compile(r'\A[\s\[]*+[{"]|^\[?\{\s*+"', re.MULTILINE)  # at the start, or a line of JSON
+_QUOTED_JSON = re.compile(r"\s*b?'[{\[]")
+_ROLE = "'role':"
 _TOKEN = re.compile(
     r"""(?P<quoted>'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+")"""
     r"|(?P<object><(?:[^<>\n]++|<[^<>\n]*+>)*+>)"  # as in <function f.<locals>.g at 0x7f00>
@@ -23,6 +28,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _NOT_GIVEN = ("NOT_GIVEN", "not_given", "omit")
+_OMIT = "<anthropic.Omit "
 _NEVER_SENT = "parsed_output"  # the SDK's own addition to a text block
 
 
@@ -39,23 +45,66 @@ def is_printed(text: str) -> bool:
     return bool(opening[0]) or any(each[0].startswith(("'", "(")) or each["name"] for each in tokens)
 
 
-def values(text: str, *, logged: bool) -> Iterator[Value | Unusable]:
+def in_quotes(text: str) -> str | None:
+    """The body in `'{"model": …}'` or `b'{"model": …}'`, as a prompt or a debugger shows one."""
+    if not _QUOTED_JSON.match(text):
+        return None
+    try:
+        match _parse(text.strip()):
+            case ast.Constant(str(body)):
+                return body
+            case ast.Constant(bytes(data)):
+                return data.decode()
+    except ValueError:
+        pass
+    return None
+
+
+def is_amid_text(text: str) -> bool:
+    """As after a label, in an application's own log, or before a traceback."""
+    return _ROLE in text and not _DATA.search(text)
+
+
+def printed(text: str) -> Iterator[Value | Unusable]:
+    return (each for _, each in _values(text, _PRINTED))
+
+
+def amid_text(text: str) -> Iterator[Value | Unusable]:
+    """Other data that was printed there is passed over."""
+    return (each for source, each in _values(text, _AMID_TEXT) if _ROLE in source)
+
+
+def logged(text: str) -> Iterator[Value | Unusable]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := _LOGGED.match(line):
+            try:
+                body = _logged_body(_parse(_bracketed(line, found.end())[0]))
+            except ValueError as error:
+                yield _unreadable(number, error)
+            else:
+                if body is not None:
+                    yield Value(number, json.dumps(body).encode(), body)
+
+
+def _unreadable(line: int, error: ValueError) -> Unusable:
+    return Unusable(line, f"not readable as Python data: {error}")
+
+
+def _values(text: str, opening: re.Pattern[str]) -> Iterator[tuple[str, Value | Unusable]]:
+    """Each value, after its own text."""
     position = counted = 0
     line = 1
-    while found := (_LOGGED if logged else _PRINTED).search(text, position):
+    while found := opening.search(text, position):
         start = found.end()
         line, counted = line + text.count("\n", counted, start), start
+        position = len(text)  # if it has no end, the rest of it would read as many more values
         try:
             source, position = _bracketed(text, start)
-            node = _parse(source)
-            data = _logged_body(node) if logged else _data(node)
+            data = _data(_parse(source))
         except ValueError as error:
-            yield Unusable(line, f"not readable as Python data: {error}")
-            # Each line of a log stands alone. Elsewhere, the rest of this value would read as many more.
-            position = start if logged else len(text)
+            yield text[start:position], _unreadable(line, error)
         else:
-            if data is not None:
-                yield Value(line, json.dumps(data).encode(), data)
+            yield source, Value(line, json.dumps(data).encode(), data)
 
 
 def _bracketed(text: str, start: int) -> tuple[str, int]:
@@ -65,7 +114,7 @@ def _bracketed(text: str, start: int) -> tuple[str, int]:
         if token["unclosed"]:
             break
         if token["object"]:
-            parts += [text[taken : token.start()], "..."]
+            parts += [text[taken : token.start()], "omit" if token[0].startswith(_OMIT) else "..."]
             taken = token.end()
         depth += bool(token["opening"]) - bool(token["closing"])
         if depth == 0:
@@ -88,9 +137,12 @@ def _logged_body(options: ast.expr) -> object:
     pairs = zip(options.keys, options.values, strict=True) if isinstance(options, ast.Dict) else ()
     body: dict[str, Any] = {}
     for key, value in pairs:
-        is_body = isinstance(key, ast.Constant) and key.value in ("json_data", "extra_json")
-        if is_body and isinstance(value, ast.Dict):
-            body |= _data(value)
+        match key, value:
+            case ast.Constant("url"), ast.Constant(str(url)):
+                if model := read_route("POST", url.partition("?")[0]).model:
+                    body["model"] = model  # Bedrock's and Vertex's bodies have none
+            case ast.Constant("json_data" | "extra_json"), ast.Dict():
+                body |= _data(value)
     return body if "messages" in body or "requests" in body else None
 
 
