@@ -7,7 +7,6 @@ import gzip
 import json
 import socket
 import threading
-from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from typing import NamedTuple, Self
 
@@ -46,7 +45,7 @@ class StandIn:
 
     def __init__(self, port: int = 0) -> None:
         self.model = Model()
-        self.received: deque[Received] = deque(maxlen=_REMEMBERED)
+        self.received: list[Received] = []
         self.pace = 0.0  # seconds between the events of a stream
         self.holding = False  # while true, streams wait after the event that they are at
         self._messages = Messages(self.model)
@@ -97,6 +96,7 @@ class StandIn:
         if request.headers.get("content-encoding") == "gzip":
             body = gzip.decompress(body)
         self.received.append(Received(request.method, request.url.path, request.headers, body))
+        del self.received[:-_REMEMBERED]
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:
