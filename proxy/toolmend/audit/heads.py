@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from toolmend.audit.chain import ChainKey
 from toolmend.audit.schema import events, exchanges, writers
-from toolmend.telemetry.log import get_log
 
 _OF_EVENTS = "events-"
 _ADVANCE = writers.update().where(
@@ -44,6 +43,8 @@ def extend(
         unmoved = {"known_writer": known.writer, "known_mac": known.mac}
         if connection.execute(_ADVANCE, unmoved | _sealed(key, head)).rowcount:
             return head
+        from toolmend.telemetry.log import get_log  # slow to import, and readers never come here
+
         # The head is not as we left it, and what we did not write we do not sign.
         get_log().warning("audit_chain_restarted", writer=known.writer, seq=known.seq)
     prefix = _OF_EVENTS if table is events else ""
