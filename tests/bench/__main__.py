@@ -7,6 +7,7 @@ import platform
 import resource
 import sys
 import time
+import traceback
 
 import uvloop
 
@@ -23,13 +24,20 @@ async def main(options):
     upstream = await Upstream().start()
     gc.freeze()
     parts = [PARTS[name] for name in options.parts] or USUAL
+    failed = []
     for part in parts:
         began = time.monotonic()
-        await part(upstream, options)
+        try:
+            await part(upstream, options)
+        except Exception:  # the other parts are still worth their minutes
+            traceback.print_exc()
+            failed.append(part.__name__)
         print(f"({part.__name__} took {time.monotonic() - began:.0f} s)\n", file=sys.stderr, flush=True)
-    if {PARTS["requests"], PARTS["streams"]} <= set(parts):
+    if {PARTS["requests"], PARTS["streams"]} <= set(parts) and not {"requests", "streams"} & set(failed):
         rows = [[title, *cells] for title, cells in headline.items()]
         show(["CPU", "nginx, only relaying", "toolmend", "LiteLLM"], rows, options.write)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

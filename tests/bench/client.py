@@ -1,9 +1,12 @@
 """A client that costs as little as it can, and notes how late each stamped event is."""
 
 import asyncio
+import re
 import time
 
 import httptools
+
+_STAMP = re.compile(rb'"@(\d{19})')
 
 
 def head(path, length, script="plain-0-0", call_id="toolu_reply"):
@@ -40,9 +43,8 @@ class Client(asyncio.Protocol):
 
     def on_body(self, body):
         self.tail = body
-        stamp = -1
-        while self._lags is not None and 0 <= (stamp := body.find(b'"@', stamp + 1)) <= len(body) - 21:
-            self._lags.append((time.monotonic_ns() - int(body[stamp + 2 : stamp + 21])) / 1e6)
+        if self._lags is not None:
+            self._lags += [(time.monotonic_ns() - int(stamp)) / 1e6 for stamp in _STAMP.findall(body)]
 
     def on_message_complete(self):
         self._finish(self._parser.get_status_code())

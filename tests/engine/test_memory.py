@@ -1,5 +1,6 @@
 """What the memory of settled rounds saves, keeps and tells apart."""
 
+import base64
 import dataclasses
 import json
 from unittest import mock
@@ -90,9 +91,22 @@ def test_a_fault_in_every_turn_is_remembered(fault):
     assert grown(at(None, fault)).left_out > 40 - MOST_READ
 
 
-def test_a_repair_that_rewrites_content_is_made_again_rather_than_kept():
-    remembering = grown(at(9, with_key("content", {"é": [AWS_KEY]})), policy(secrets="redact"))
+def as_a_text_file(answer):
+    source = {
+        "type": "base64",
+        "media_type": "text/plain",
+        "data": base64.b64encode(b"confidential").decode(),
+    }
+    return [*answer, {"type": "document", "source": source}]
+
+
+@pytest.mark.parametrize(
+    "fault", [with_key("content", {"a": [AWS_KEY]}), as_a_text_file], ids=["data", "file"]
+)
+def test_a_repair_that_rewrites_content_is_made_again_rather_than_kept(fault):
+    remembering = grown(at(9, fault), policy(secrets="redact"))
     assert remembering.left_out and not remembering.left_out_a_repair
+    assert remembering.review(body(40, at(9, fault)), policy(secrets="redact")).changed
 
 
 def test_only_the_round_with_a_marker_that_stays_is_read_again():

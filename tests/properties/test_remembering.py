@@ -12,6 +12,7 @@ import msgspec
 from tests.support.histories import KEY, LISTED, Conversation
 from tests.support.remembering import Remembering
 from toolmend.policy.loading import parse_policy
+from toolmend.wire.blocked_calls import BLOCKED_TOOL, BlockedCall
 from toolmend.wire.platforms import Envelope
 
 CONVERSATIONS = int(os.environ.get("PROPERTY_EXAMPLES", 100)) // 4
@@ -105,6 +106,13 @@ class Agent:
     def read_oddities(self):
         self.work(self.random.choice([SECRET, "half \ud83d", "São Paulo", f'"{SECRET}"\n é']))
 
+    def get_blocked(self):
+        self.work()
+        call, result = (each["content"][0] for each in self.messages[-2:])
+        sealed = BlockedCall("look", "Not today.", b'{"q":"%s"}' % SECRET.encode()).sealed()
+        call |= {"name": BLOCKED_TOOL, "input": json.loads(sealed) if self.random.random() < 0.8 else {}}
+        result["is_error"] = self.random.random() < 0.8
+
     def take_a_screenshot(self):
         self.work()
         self.messages[-1]["content"].append(PICTURE)
@@ -162,7 +170,7 @@ class Agent:
             [self.work] * 14
             + [self.go_wrong] * 5
             + [self.go_on, self.read_oddities] * 2
-            + [self.take_a_screenshot]
+            + [self.take_a_screenshot, self.get_blocked]
         )
         rare = [self.name_an_old_call, self.cite, self.fork, self.trim, self.change_a_letter]
         rare += [self.change_tools, self.change_model, self.change_policy, self.change_platform]

@@ -115,6 +115,7 @@ class Symptom(Entry):
 class Rule(Entry):
     kind: Kind
     reads: Reads = Reads.REQUEST
+    decodes: bool = False  # its repair can write out content that the request has only in another encoding
     refused: bool = False  # advice, since there is no repair, on something that the API is known to refuse
     split_from: str = ""  # the rule that once had these faults: a policy that sets it sets this one too
     repair: str = ""  # what toolmend does about it

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from itertools import islice
 from typing import TypeAlias
 
 import msgspec
@@ -31,21 +29,22 @@ _WORD = re.compile(rb"\w{4,}")
 _TOKEN = re.compile(rb"\\u[0-9a-fA-F]{4}|\\.|\w+|.", re.DOTALL)
 
 
-def delta(original: bytes, edited: bytes, offset: int, values: Iterable[bytes]) -> list[Step] | None:
-    """Ranges count from `offset`. `values` are those of the original that may have become text, in order.
+def delta(original: bytes, edited: bytes, offset: int, values: list[bytes]) -> list[Step] | None:
+    """Ranges count from `offset`. `values` are those of the original that should have become text, in order.
 
     None where the edit rewrote the content in another way, so that the steps would have to hold it."""
+    if len(values) > _MAX_VALUES:
+        return None
     steps: list[Step] = []
     position = 0
-    for value in islice(values, _MAX_VALUES):
+    for value in values:
         text = _as_text(value)
         source, start = original.find(value), edited.find(text, position)
-        if source >= 0 and start >= 0:
-            before = _copied(original, edited[position:start], offset)
-            if before is None:
-                return None
-            steps += [*before, AsText(offset + source, offset + source + len(value))]
-            position = start + len(text)
+        before = _copied(original, edited[position:start], offset) if source >= 0 and start >= 0 else None
+        if before is None:
+            return None
+        steps += [*before, AsText(offset + source, offset + source + len(value))]
+        position = start + len(text)
     rest = _copied(original, edited[position:], offset)
     return None if rest is None else steps + rest
 

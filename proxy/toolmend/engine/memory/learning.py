@@ -115,7 +115,7 @@ class Learning:
         if self._failures == _MOST_FAILURES:
             return None
         rounds = self._request.history.rounds[span.start : span.stop]
-        values = (bytes(result.content) for each in rounds for result in each.results if result.plain)
+        values = [bytes(result.content) for each in rounds for result in each.results if result.plain]
         steps = delta(original, edited, offset, values)
         if steps is None:
             self._failures += 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
+from toolmend.engine import restoring
 from toolmend.engine.review import RequestReview
 from toolmend.rules.base import Reads
 from toolmend.rules.catalogue import RULES
@@ -52,7 +53,7 @@ def settled_spans(review: RequestReview, request: Request) -> Iterator[range]:
     rounds, candidates = request.history.rounds, open_rounds(request.history)
     calm = {number for number in range(candidates.start - 1, candidates.stop + 1) if is_calm(rounds[number])}
     cuts = sorted(number for number in calm if number - 1 in calm)
-    needed = {*_landmarks(request.history), *_tied(request), *_judged_with_others(review, request)}
+    needed = {*_landmarks(request.history), *_tied(request), *_with_findings_to_repeat(review, request)}
     for first, stop in pairwise(cuts):
         if needed.isdisjoint(range(first, stop)):
             yield range(first, stop)
@@ -89,10 +90,15 @@ def _tied(request: Request) -> set[int]:
     }
 
 
-def _judged_with_others(review: RequestReview, request: Request) -> set[int]:
-    """The rounds with a finding that depends on more than the round itself."""
+def _can_be_kept(name: str) -> bool:
+    """Not a finding that depends on other rounds, nor one whose edit would bring content into the memory."""
+    rule = RULES.get(name)
+    return rule.reads is Reads.ROUND and not rule.decodes if rule else name != restoring.RESTORED
+
+
+def _with_findings_to_repeat(review: RequestReview, request: Request) -> set[int]:
     return {
         request.fields.messages[each.message_index].round
         for each in review.findings
-        if each.message_index is not None and each.rule in RULES and RULES[each.rule].reads is not Reads.ROUND
+        if each.message_index is not None and not _can_be_kept(each.rule)
     }

@@ -25,4 +25,5 @@ RULE = Rule(
     check=check_for(_NAME),
     fix=fix_for(_NAME),
     reads=Reads.ROUND,
+    decodes=True,
 )
