@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from tests.support.audit import Chat, call, policy, record, request, result, tool
 from tests.support.upstream import message
 from toolmend import instruction
+from toolmend.engine.findings import Finding
 from toolmend.telemetry.describe import MAX_FINDINGS
 from toolmend.telemetry.record import RecordedFinding
 
@@ -123,3 +124,12 @@ def test_a_file_of_requests(replay, tmp_path):
     file.write_text(lines[0] + "\n{broken")
     run = replay(file)
     assert (run.exit_code, "requests.jsonl:2" in run.stderr, "refuse 1" in run.stdout) == (2, True, True)
+
+
+def test_a_rescue_is_not_taken_for_a_repair_that_the_candidate_drops(sqlite, replay):
+    rescued = record(rules=policy("audit: {content: bodies}"), attempts=2)
+    rescued.findings.append(
+        RecordedFinding.of(Finding("oversized-image", "fix", ("messages", 0), "Too large."))
+    )
+    sqlite.writer().append([rescued])
+    assert json.loads(replay("--format", "json").stdout)["different"] == 0

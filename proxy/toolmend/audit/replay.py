@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from cachetools import LRUCache
 
@@ -22,10 +22,12 @@ from toolmend.engine.gate.rehearsal import rehearse
 from toolmend.engine.review import RequestReview
 from toolmend.instructions.proof import SIGNED_HINT
 from toolmend.policy.snapshot import Policy
+from toolmend.rules.base import Kind
 from toolmend.rules.catalogue import RULES
 from toolmend.rules.replies import wrong_argument_type
 from toolmend.telemetry.record import Record, RecordedFinding
 from toolmend.wire.blocks import NULL
+from toolmend.wire.platforms import FIRST_PARTY, Envelope, Platform, as_token_count
 from toolmend.wire.reply import CUT_SHORT, Call, Reply
 from toolmend.wire.request import Request
 from toolmend.wire.splice import dotted
@@ -42,6 +44,7 @@ _NOT_REPLAYED = (
     "lone-surrogate",
     restoring.RESTORED,
     restoring.ANSWERED,
+    *(name for name, rule in RULES.items() if rule.kind is Kind.RESCUE),  # and these on the API's answer
 )
 _IN_BATCH = re.compile(r"^requests\.\d+\.params\.")
 
@@ -100,7 +103,10 @@ class Replay:
             self._note(record.request_id, over, before)
             return
         kind: BodyKind = "count_tokens" if record.route == "count_tokens" else "messages"
-        findings, parsed = self._review(bodies, kind, policy)
+        envelope = _envelope(record)
+        if kind == "count_tokens" and envelope.is_invoke_model:
+            bodies = [as_token_count(body) for body in bodies]  # they are stored unwrapped
+        findings, parsed = self._review(bodies, kind, policy, envelope)
         tools = None
         self.counts["refused"] += _refuses(over) and not any(each.refusal for each in parsed)
         if parsed and not parsed[0].request.continues_thread:
@@ -124,14 +130,14 @@ class Replay:
         self.counts["different"] += differs or ends_otherwise
 
     def _review(
-        self, bodies: list[bytes], kind: BodyKind, policy: Policy
+        self, bodies: list[bytes], kind: BodyKind, policy: Policy, envelope: Envelope = FIRST_PARTY
     ) -> tuple[list[Finding], list[RequestReview]]:
         parsed: list[RequestReview] = []
 
         def keep_first(reviewed: RequestReview) -> None:
             parsed[:] = [reviewed] if not parsed or reviewed.refusal else parsed
 
-        reviews = [review_body(body, policy, kind, keep_first) for body in bodies]
+        reviews = [review_body(body, policy, kind, keep_first, envelope) for body in bodies]
         refused = any(each.refusal for each in reviews)
         self.counts["replayed"] += 1
         self.counts["unverified"] += not policy.proofs.keys and any(SIGNED_HINT in body for body in bodies)
@@ -158,6 +164,13 @@ class Replay:
             effect.lifted += bool(lifted)
             effect.examples = [*effect.examples, *new[:1], *lifted[:1]][:_EXAMPLES]
         return _deeds(now) != _deeds(then)
+
+
+def _envelope(record: Record) -> Envelope:
+    """Bedrock's and Vertex's bodies name no model, so the record has to."""
+    platform = cast(Platform, record.platform or "anthropic")
+    in_path = platform in ("bedrock", "vertex")
+    return Envelope(platform, (record.model_id or record.model) if in_path else None)
 
 
 def _refuses(findings: list[Finding]) -> bool:

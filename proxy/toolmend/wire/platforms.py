@@ -68,3 +68,7 @@ def counted_body(wrapper: bytes) -> bytes:
 
 def with_counted_body(wrapper: bytes, body: bytes) -> bytes:
     return Node(wrapper).patch({_COUNTED_BODY: encode(body)})
+
+
+def as_token_count(body: bytes) -> bytes:
+    return encode({"input": {"invokeModel": {"body": body}}})
