@@ -175,7 +175,7 @@ def measure(audit, verify, scratch):
 
     def run(*arguments):
         command = [sys.executable, "-m", "toolmend", *arguments, "--audit", audit]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
+        subprocess.run(command, check=True, capture_output=True, env=environment)
 
     def children():
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -183,7 +183,7 @@ def measure(audit, verify, scratch):
     run("report")
     for command in COMMANDS:
         show(command, lambda command=command: run(*command.split()), children)
-    with RunningProxy("http://127.0.0.1:9", "--audit", audit) as proxy:
+    with RunningProxy("http://127.0.0.1:9", "--audit", audit, policy=POLICY.decode()) as proxy:
         process = psutil.Process(proxy.process.pid)
         for page in [*PAGES, *pages_of_one_exchange(audit)]:
             show(

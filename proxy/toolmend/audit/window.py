@@ -36,7 +36,8 @@ _STEPS = (
 _MAX_BARS = 72
 _COARSEST_READ = 2 * HOUR  # past this, one person's chart is by the day, which needs no record
 _Bars: TypeAlias = tuple[float, list[float]]
-_SUMS = [sa.cast(sa.func.sum(totals.c[name]), sa.BigInteger) for name in COUNTERS]
+# As text, since SQLAlchemy takes longer to compile so many expressions than SQLite does to run them.
+_SUMS = [sa.literal_column(f"CAST(sum({name}) AS BIGINT)", sa.BigInteger).label(name) for name in COUNTERS]
 
 
 def _up(moment: float, span: int) -> int:
@@ -99,12 +100,15 @@ class Window:
         query = sa.select(*totals.c[by], *_SUMS, sa.func.max(totals.c.example)).group_by(*totals.c[by])
         query = query.where(
             totals.c.kind == kind,
+            totals.c.span == sa.bindparam("span"),
+            totals.c.bucket >= sa.bindparam("start"),
+            totals.c.bucket < sa.bindparam("end"),
             *more,
             *(totals.c[each] == column_text(value) for each, value in equal.items() if value is not None),
         )
         for span, start, end in self._ranges(longest):
-            part = query.where(totals.c.span == span, totals.c.bucket >= start, totals.c.bucket < end)
-            for row in self._connection.execute(part) if start < end else ():
+            part = {"span": span, "start": start, "end": end}
+            for row in self._connection.execute(query, part).all() if start < end else ():
                 if row[-1] is not None:  # a sum of no rows
                     yield tuple(row[: len(by)]), Counts(*row[len(by) :])
 
@@ -119,10 +123,10 @@ class Window:
 
     def totals(self, kind: Kind, *by: str, name: str | None = None) -> dict[Any, Counts]:
         """Keyed by tuples of the `Key` fields that `by` names."""
-        table: dict[Any, Counts] = defaultdict(Counts)
+        table: dict[Any, Counts] = {}
         for key, counts in self._sums(by, DAY, kind, name):
-            table[key] += counts
-        return dict(table)
+            table[key] = table[key] + counts if key in table else counts
+        return table
 
     @cached_property
     def _bars(self) -> _Bars:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 from importlib import import_module
 
@@ -30,3 +31,4 @@ class _Commands(click.Group):
 def main() -> None:
     """A gateway for Claude tool use: repair, policy and audit."""
     gc.set_threshold(20_000)  # imports make many objects and little garbage
+    atexit.register(gc.freeze)  # or the interpreter walks them all again as it exits
