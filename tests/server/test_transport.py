@@ -61,10 +61,10 @@ def test_a_long_header_is_relayed(proxy, upstream):
     assert proxy.http.post("/v1/messages", json=request()).headers["x-long"] == "a" * 9000
 
 
-def ask_in_http_1_0(proxy):
+def ask_in_http_1_0(proxy, path=b"/v1/messages"):
     body = json.dumps(request(stream=True)).encode()
     with connect(proxy) as connection:
-        connection.sendall(b"POST /v1/messages HTTP/1.0\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
+        connection.sendall(b"POST %s HTTP/1.0\r\ncontent-length: %d\r\n\r\n%s" % (path, len(body), body))
         return connection.makefile("rb").read().partition(b"\r\n\r\n")
 
 
@@ -74,9 +74,10 @@ def test_an_http_1_0_client_gets_no_chunks(proxy):
 
 
 def test_an_http_1_0_client_sees_a_stream_break(proxy, upstream):
-    upstream.script = lambda peer: peer.stream([FRAMES[0], FRAMES[2][:30]])
-    with pytest.raises(ConnectionResetError):
-        ask_in_http_1_0(proxy)
+    upstream.script = lambda peer: (peer.start(), peer.chunk(FRAMES[0], FRAMES[2][:30]), peer.hang_up())
+    assert ask_in_http_1_0(proxy)[2].startswith(FRAMES[0] + b"event: error\n")
+    with pytest.raises(ConnectionResetError):  # a reply that is relayed unread has no way to say so
+        ask_in_http_1_0(proxy, b"/v1/complete")
 
 
 def test_upstream_sockets_are_probed_while_they_are_silent():
