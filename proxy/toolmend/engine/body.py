@@ -83,6 +83,8 @@ def _review_readable(
 
 def _read(policy: Policy, counting: bool, envelope: Envelope, body: bytes, gaps: tuple[Gap, ...]) -> Request:
     """Bedrock's routes also serve text completions, and behind an ARN there may be any vendor's model."""
+    if policy.secrets != "off" and not gaps:
+        pace(len(body))  # all of it will be searched, so say so before any work is done
     try:
         request = Request(body, counting=counting, envelope=envelope, gaps=gaps)
     except Unreadable:

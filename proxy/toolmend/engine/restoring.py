@@ -14,6 +14,7 @@ from toolmend.engine.policy_wording import call_blocked
 from toolmend.rules.base import quoted
 from toolmend.wire.blocked_calls import BLOCKED_TOOL, BlockedCall, opened
 from toolmend.wire.blocks import Block
+from toolmend.wire.pace import pace
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path, encode
 
@@ -31,6 +32,7 @@ def restore(request: Request) -> tuple[Request, list[Finding]]:
     blocks: dict[Path, bytes] = {}
     originals: dict[Block, BlockedCall] = {}
     for call in calls:
+        pace(len(call.input))
         if original := opened(bytes(call.input)):
             originals[call] = original
             edits: dict[Path, Edit] = {("name",): encode(original.name), ("input",): original.input}

@@ -16,12 +16,12 @@ T = TypeVar("T")
 
 # A review starts on the event loop, to spare it the hand-off, and starts again in a thread if it proves dear.
 _TRIED_BYTES = 1024 * 1024  # of a body that may be mostly remembered
-_QUICK_BYTES = 64 * 1024  # of what is new in it
+_QUICK_BYTES = 64 * 1024  # of any one step, as `pace` counts
 _QUICK_SECONDS = 0.01
 _BLOCKING_SECONDS = 0.01
 _TURN_SECONDS = 0.1
-_LONG_STEP_SECONDS = 0.005
-_BREAK_SECONDS = 0.002
+_LONG_STEP_SECONDS = 0.01
+_LONGEST_BREAK_SECONDS = 0.02
 _THREADS = 32
 
 
@@ -50,8 +50,8 @@ def _while_wanted(unwanted: threading.Event) -> Callable[[int], None]:
     def pacer(size: int) -> None:
         nonlocal last
         # A library may have held the GIL all that while, and the loop needs it many times over to catch up.
-        if monotonic() - last > _LONG_STEP_SECONDS:
-            unwanted.wait(_BREAK_SECONDS)
+        if (step := monotonic() - last) > _LONG_STEP_SECONDS:
+            unwanted.wait(min(step, _LONGEST_BREAK_SECONDS))
         if unwanted.is_set():
             raise Stopped
         last = monotonic()

@@ -143,10 +143,14 @@ class Checksums:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._opened: tuple[int, list[Raw]] = (-1, [])
+        self._sums: dict[tuple[int, int], Sums] = {}
 
     def of_messages(self, start: int, stop: int) -> Sums:
-        sums, thinking = self.in_full(self._request.fields.messages[start:stop][:MAX_MESSAGES])
-        return Sums(struct.pack(f">{len(sums)}H", *[total & 0xFFFF for total in sums]), thinking)
+        if (start, stop) not in self._sums:
+            sums, thinking = self.in_full(self._request.fields.messages[start:stop][:MAX_MESSAGES])
+            packed = struct.pack(f">{len(sums)}H", *[total & 0xFFFF for total in sums])
+            self._sums[start, stop] = Sums(packed, thinking)
+        return self._sums[start, stop]
 
     def in_full(self, messages: list[Message]) -> tuple[list[int], bytes]:
         sums, thinking = [], bytearray(len(messages))

@@ -127,7 +127,8 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
         offers=[request.tools.derive(offers_of)] if request.tools.all else [],
     )
     if review.changed:
-        marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded), forwarded=True)
+        edited = checksums if forwarded is request else Checksums(forwarded)  # or only its gaps were
+        marks.forwarded = fingerprint.read_prefix(forwarded, edited, forwarded=True)
     if markers := forwarded.markers:
         marks.cache_seconds = 3600 if markers[-1].long_lived else 300
     if marks.thread:

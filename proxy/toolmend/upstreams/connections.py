@@ -85,7 +85,7 @@ class Connection(ResponseHandler):
 class _Tls(SSLProtocol):
     """The event loop's own keeps a buffer of 256 KB for every connection."""
 
-    max_size = TLS_RECORD
+    max_size = TLS_RECORD // 4
 
     def __init__(
         self, inner: Connection, context: ssl.SSLContext, host: str, ready: asyncio.Future[None]
@@ -95,8 +95,8 @@ class _Tls(SSLProtocol):
 
     def connection_lost(self, exc: BaseException | None) -> None:
         data = self._inner.last_words()
-        for start in range(0, len(data), TLS_RECORD):
-            part = data[start : start + TLS_RECORD]
+        for start in range(0, len(data), self.max_size):
+            part = data[start : start + self.max_size]
             self.get_buffer(len(part))[: len(part)] = part
             self.buffer_updated(len(part))
         super().connection_lost(exc)

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, field
 
+from toolmend.wire.pace import pace
 from toolmend.wire.splice import Node, Path, encode
 
 THINKING = frozenset({"thinking", "redacted_thinking"})
@@ -112,6 +113,7 @@ class Block(msgspec.Struct, eq=False, gc=False):
 
     def texts(self) -> list[str]:
         """The text of a result: its string, each of its text blocks, or its plain value as JSON."""
+        pace(len(self.content))
         if self.inner is not None:
             return [
                 block.text for block in self.inner if block.type == "text" and isinstance(block.text, str)

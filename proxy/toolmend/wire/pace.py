@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 
+# What a message or a block costs to review, in the unit of `pace`.
+BLOCK_BYTES = 32
+
 
 class Stopped(BaseException):
     """Like a cancellation, it passes through `except Exception`."""
@@ -19,5 +22,5 @@ PACER: ContextVar[Callable[[int], None]] = ContextVar("pacer", default=_carry_on
 
 
 def pace(size: int = 0) -> None:
-    """Call it between steps, and with `size` before one that costs as much as reviewing so many bytes."""
+    """Call it between steps, and with `size` before one that costs as much as searching so many bytes."""
     PACER.get()(size)

@@ -19,7 +19,7 @@ from toolmend.wire.errors import TooDeep, Unreadable
 from toolmend.wire.gaps import Gap
 from toolmend.wire.markers import Marker, read_markers
 from toolmend.wire.models import plain_name
-from toolmend.wire.pace import pace
+from toolmend.wire.pace import BLOCK_BYTES, pace
 from toolmend.wire.pairing import Pairing
 from toolmend.wire.platforms import FIRST_PARTY, Envelope
 from toolmend.wire.splice import Node, Path, encode
@@ -32,7 +32,7 @@ T = TypeVar("T")
 _LEAST_BYTES_EACH = 16
 _ANY_DENSITY = 4096
 _UTF8_SLICE = 16 * 1024
-_MOSTLY_TOOLS = 4  # with gaps, a body may be this many times what is new in it
+_DECODED_PER_SEARCHED = 8  # bytes, in the same time
 
 # Other escapes and whole pairs are matched too, so that the scan never starts inside one.
 _SURROGATE = re.compile(
@@ -120,10 +120,12 @@ def decode_mended(
 
 
 def _check_density(fields: Fields, size: int, gaps: tuple[Gap, ...]) -> None:
-    lists = [fields.messages, fields.system, *[message.content for message in fields.messages]]
-    count = sum([len(each) for each in lists if type(each) is list]) - sum(gap.messages for gap in gaps)
+    count = sum([len(content) for message in fields.messages if type(content := message.content) is list])
+    count += len(fields.system) if isinstance(fields.system, list) else 0
+    count += len(fields.messages) - sum(gap.messages for gap in gaps)
     if count > _ANY_DENSITY + size // _LEAST_BYTES_EACH:
         raise Unreadable("it has more messages and blocks than a valid request of its size can")
+    pace(count * BLOCK_BYTES)
 
 
 class Request:
@@ -143,13 +145,13 @@ class Request:
         self._derived: dict[object, object] = {}
         self.counting = counting  # sent to count_tokens
         self._resizings: list[tuple[list[int], list[int]]] = []  # places, and the shift before each
-        pace(len(body) // _MOSTLY_TOOLS if gaps else len(body))
+        pace(len(body) // _DECODED_PER_SEARCHED)
         with reading():
             self.fields, self.body, self.surrogates = decode_mended(body, _FIELDS, known_utf8=_ours)
             if len(body) > _ANY_DENSITY and not _ours:
                 _check_density(self.fields, len(body), gaps)
             self.tools = read_tools(self.fields.tools)
-            pace(len(body) - self.tools.size)
+            pace()
             self.history = History(self.fields.messages, gaps)
             thread = self.fields.thread
             self.continues_thread = isinstance(thread, dict) and thread.get("type") == "continue"

@@ -8,6 +8,7 @@ import msgspec
 
 from toolmend.wire.blocks import SERVER_CALLS, THINKING, Block, Message, id_text, read_content
 from toolmend.wire.gaps import Gap
+from toolmend.wire.pace import BLOCK_BYTES, pace
 
 _QUOTE = ord('"')
 # The block that only the other side may send.
@@ -61,6 +62,7 @@ class History:
 
     def __init__(self, messages: list[Message], gaps: tuple[Gap, ...] = ()) -> None:
         self.rounds = [Round(0)]
+        self.messages: list[Message] = []  # all but those that stand for a gap
         self.calls: list[Block] = []
         self.results: list[Block] = []
         self.texts: list[Block] = []
@@ -95,6 +97,7 @@ class History:
                 self._pass_over(gap, message)
                 list(islice(numbered, gap.messages - 1))
                 continue
+            self.messages.append(message)
             role, content = message.role, message.content
             foreign = _FOREIGN.get(role)
             mixed = False
@@ -193,6 +196,7 @@ class History:
 
     def _read_inner(self, result: Block) -> None:
         read_content(result)
+        pace(len(result.content) if result.inner is None else len(result.inner) * BLOCK_BYTES)
         for block in result.inner or ():
             self.inner.append(block)
             if block.cache_control is not None:

@@ -19,6 +19,7 @@ from toolmend.rules.helpers.schemas import mapping, positions, sequence
 from toolmend.rules.tools import invalid_property_key, invalid_tool_name
 from toolmend.wire.aliases import PROPERTY_KEYS, TOOL_NAMES
 from toolmend.wire.blocks import Block
+from toolmend.wire.pace import pace
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Edit, Path
 from toolmend.wire.tool_changes import objects, tool_changes
@@ -44,6 +45,7 @@ def reading_back(policy: Policy, *, keys: bool) -> ReadingBack:
 def alias(request: Request, policy: Policy) -> Aliasing:
     if not (any(_fixes(policy, rule) for rule in RULES) and _may_need_aliases(request)):
         return Aliasing(request, request, Renaming(), [])
+    pace(len(request.body) - request.tools.size)
     tables = _Tables(policy)
     edits: dict[Path, Edit] = dict(tables.edits(request))
     body = request.node.patch(edits) if edits else request.body

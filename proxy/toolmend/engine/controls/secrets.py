@@ -10,6 +10,7 @@ from toolmend.policy.scanner import Secret, redacted
 from toolmend.policy.schema import Done
 from toolmend.policy.snapshot import Policy
 from toolmend.wire.blocks import THINKING
+from toolmend.wire.pace import pace
 from toolmend.wire.request import Request
 from toolmend.wire.splice import Path
 from toolmend.wire.strings import paths_of
@@ -100,6 +101,7 @@ def _place(path: Path) -> Path:
 
 
 def find_secrets(request: Request, policy: Policy) -> Review:
+    pace(len(request.body) - request.tools.size)
     found = policy.scanner.in_json(request.body)
     if not found:
         return Review.of(request, [])

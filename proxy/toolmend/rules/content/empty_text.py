@@ -33,7 +33,7 @@ def check(context: Context) -> Iterator[Fault]:
     for block in history.inner:
         if block.text == "" and block.type == "text":
             yield Fault.at(block, "This text block is empty.")
-    for message in messages:
+    for message in history.messages:
         if not message.blocks and message.side in ("user", "system"):
             yield Fault.at(message, f"This {message.side} message is empty.")
 

@@ -13,7 +13,7 @@ def _functions(tools: Tools) -> list[int]:
 
 def check(context: Context) -> Iterator[Fault]:
     request = context.request
-    for message in request.fields.messages:
+    for message in request.history.messages:
         if (
             message.tool_calls
             or message.tool_call_id

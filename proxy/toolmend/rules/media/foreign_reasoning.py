@@ -11,11 +11,11 @@ KEYS = ("reasoning", "reasoning_content", "reasoning_details")
 
 
 def check(context: Context) -> Iterator[Fault]:
-    messages = context.request.fields.messages
-    for block in context.request.history.others:
+    history, messages = context.request.history, context.request.fields.messages
+    for block in history.others:
         if block.type in _BLOCKS and messages[block.message].role == "assistant":
             yield Fault.at(block, "This block is reasoning in another provider's format.")
-    for message in messages:
+    for message in history.messages:
         if (message.reasoning or message.reasoning_content or message.reasoning_details) and (
             message.role == "assistant"
         ):
