@@ -147,6 +147,16 @@ def test_a_copy_of_a_known_history_elsewhere_in_the_body_hides_nothing():
         assert outcome.changed and outcome == remembering.whole(each)
 
 
+def test_conversations_that_differ_only_in_their_opening_are_all_remembered():
+    remembering = Remembering()
+    for turns in range(36, 40):
+        for name in "abcde":
+            sent = history(turns)
+            sent["messages"][0] = turn("user", name)
+            remembering.review(json.dumps(sent).encode())
+            assert bool(remembering.left_out) is (turns > 37)
+
+
 def test_the_memory_is_bounded_and_keeps_the_newest():
     remembering = Remembering(max_bytes=64 * 1024)
     for name in range(12):

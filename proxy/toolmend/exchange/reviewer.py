@@ -15,7 +15,7 @@ from toolmend.wire.pace import PACER, Stopped
 T = TypeVar("T")
 
 # A review starts on the event loop, to spare it the hand-off, and starts again in a thread if it proves dear.
-_TRIED_BYTES = 1024 * 1024  # of a body that may be mostly remembered
+_TRIED_BYTES = 4 * 1024 * 1024  # of a body that may be mostly remembered
 _QUICK_BYTES = 64 * 1024  # of any one step, as `pace` counts
 _QUICK_SECONDS = 0.01
 _BLOCKING_SECONDS = 0.01

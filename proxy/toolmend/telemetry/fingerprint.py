@@ -136,7 +136,13 @@ _MESSAGES = msgspec.json.Decoder(_RawMessages)
 _MESSAGE = msgspec.json.Decoder(_RawMessage)
 _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ITEMS = msgspec.json.Decoder(list[Raw])
+_BLOCKS = msgspec.json.Decoder(list[dict[str, Raw]])
 _TEXTS = msgspec.json.Decoder(list[_RawText])
+
+
+def _sums_of_files(request: Request) -> dict[tuple[Block, int], int]:
+    """Files are long, and both the record and the review's memory ask for their results' checksums."""
+    return {}
 
 
 class Checksums:
@@ -171,7 +177,7 @@ class Checksums:
                     seen = checksum(self.signature(block), thinking[position])
                     thinking[position] = seen % 255 + 1
                 else:
-                    total = self._whole(self._raw(block), total)
+                    total = self._whole(_MEMBERS.decode(self._raw(block)), total)
             sums.append(total)
         return sums, bytes(thinking)
 
@@ -185,14 +191,17 @@ class Checksums:
         if all(block.type == "text" for block in inner):
             for text in _TEXTS.decode(result.content):
                 total = checksum(text.text, total)
-        else:
-            for raw in _ITEMS.decode(result.content):
-                total = self._whole(raw, total)
-        return total
+            return total
+        known = self._request.derive(_sums_of_files)
+        if (key := (result, total)) not in known:
+            for members in _BLOCKS.decode(result.content):
+                total = self._whole(members, total)
+            known[key] = total
+        return known[key]
 
     @staticmethod
-    def _whole(block: Raw, total: int) -> int:
-        for key, value in _MEMBERS.decode(block).items():
+    def _whole(members: dict[str, Raw], total: int) -> int:
+        for key, value in members.items():
             if key != "cache_control":
                 total = checksum(value, total)
         return total

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from blake3 import blake3
 from cachetools import LRUCache
+from xxhash import xxh3_64
 from xxhash import xxh3_64_intdigest as checksum
 
 from toolmend.engine.findings import Finding
@@ -20,7 +21,7 @@ PAGE_BYTES = 8 * 1024
 _MAX_TRIES = 3  # each hashes the prefix
 _ENTRY_BYTES = 512
 
-# Whose prefix it is, and the number and checksum of its last whole page. Number 0 marks an opening.
+# Whose prefix it is, and the number and checksum of its whole pages. Number 0 marks an opening.
 Slot: TypeAlias = tuple[bytes, int, int]
 
 
@@ -50,6 +51,7 @@ class Checkpoint(NamedTuple):
 
 
 class Found(NamedTuple):
+    slot: Slot
     checkpoint: Checkpoint
     hasher: blake3  # having read the checkpoint's prefix
 
@@ -59,7 +61,7 @@ def _size(entry: Checkpoint | None) -> int:
 
 
 class Checkpoints:
-    """A quick checksum of one page says where to look. Only a keyed hash of the whole prefix is trusted."""
+    """A quick checksum says where to look. Only a keyed hash of the whole prefix is trusted."""
 
     def __init__(self, max_bytes: int = MAX_BYTES, page_bytes: int = PAGE_BYTES) -> None:
         self.page_bytes = page_bytes
@@ -73,8 +75,7 @@ class Checkpoints:
     def find(self, scope: bytes, messages: memoryview) -> Iterator[Found]:
         """The checkpoints for prefixes of `messages`, longest first."""
         tries = 0
-        for pages in range(len(messages) // self.page_bytes, 0, -1):
-            slot = self._slot(scope, messages, pages)
+        for slot in reversed(self._slots(scope, messages)):
             if slot not in self._kept:
                 continue
             with self._lock:
@@ -83,7 +84,7 @@ class Checkpoints:
                 continue
             hasher = blake3(messages[: checkpoint.end], key=scope)
             if hasher.digest() == checkpoint.digest:
-                yield Found(checkpoint, hasher)
+                yield Found(slot, checkpoint, hasher)
             tries += 1
             if tries == _MAX_TRIES:
                 return
@@ -113,13 +114,22 @@ class Checkpoints:
         checkpoint = Checkpoint(hasher.update(messages[hashed:end]).digest(), context, stretches)
         if _size(checkpoint) > self._kept.maxsize:
             return
+        slot = self._slot(scope, messages, end // self.page_bytes)
         with self._lock:
             if extended:
-                self._kept.pop(self._slot(scope, messages, hashed // self.page_bytes), None)
-            self._kept[self._slot(scope, messages, end // self.page_bytes)] = checkpoint
+                self._kept.pop(extended.slot, None)
+            self._kept[slot] = checkpoint
 
     def _opening(self, scope: bytes, messages: memoryview) -> Slot:
         return scope, 0, checksum(messages[: self.page_bytes])
 
     def _slot(self, scope: bytes, messages: memoryview, pages: int) -> Slot:
-        return scope, pages, checksum(messages[(pages - 1) * self.page_bytes : pages * self.page_bytes])
+        return scope, pages, checksum(messages[: pages * self.page_bytes])
+
+    def _slots(self, scope: bytes, messages: memoryview) -> list[Slot]:
+        """Every `_slot`, in one pass. One page alone would confuse histories that hold the same file."""
+        running, size, slots = xxh3_64(), self.page_bytes, []
+        for pages in range(1, len(messages) // size + 1):
+            running.update(messages[(pages - 1) * size : pages * size])
+            slots.append((scope, pages, running.intdigest()))
+        return slots
