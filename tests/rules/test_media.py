@@ -65,6 +65,11 @@ CASES = {
     ),
     "prefix": ("media-data-url", image(f"data:image/jpeg;base64,{PNG}", "image/jpeg"), image()),
     "as url": ("media-data-url", linked(f"data:application/pdf;base64,{PDF}", "document"), document()),
+    "two prefixes": ("media-data-url", image("data:image/png;base64," * 2 + PNG), image()),
+    "python bytes": ("media-data-url", image(str(PNG.encode())), image()),
+    "quoted": ("media-data-url", document(f'"{PDF}"'), document()),
+    "encoded twice": ("media-data-url", image(JPEG.encode()), image(JPEG, "image/jpeg")),
+    "encoded url": ("media-data-url", image(f"data:application/pdf;base64,{PDF}".encode()), document()),
     "percent": ("media-data-url", linked("data:image/svg+xml;utf8,%3Csvg/%3E"), plain("<svg/>")),
     "pdf as image": ("media-block-type", image(PDF, transformations={}), document()),
     "image as pdf": ("media-block-type", document(PNG), image()),
@@ -245,3 +250,8 @@ def test_the_notes_are_frozen():
     names = "EMPTY UNSUPPORTED AUDIO ELSEWHERE FOLLOWS CORRUPT LOCKED TOO_LONG TOO_LARGE GONE"
     wording = "\n".join(getattr(notes, name) for name in names.split())
     assert hashlib.sha256(wording.encode()).hexdigest()[:16] == "8a1f04e7602ed232"
+
+
+def test_a_pdf_after_a_long_preamble_is_left_to_the_api():
+    sent = in_result(document(b"Content-Type: x\r\n" * 120 + pdf()))
+    assert refusal(sent) is None and not toolmend.review(sent).changed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple, TypeAlias
 
 from toolmend.rules.media import notes
@@ -10,6 +11,7 @@ from toolmend.wire import files
 Json: TypeAlias = dict[str, Any]
 
 _OTHER_NAMES_FOR_LABEL = ("mediaType", "mimeType", "mime_type")
+_QUOTED = re.compile(r"""b?(["'])(.*)\1""", re.DOTALL)
 
 
 class Setting(NamedTuple):
@@ -92,6 +94,28 @@ def _labelled(source: Json, kind: str, label: str) -> Json:
     return kept | {"type": kind, "media_type": label}
 
 
+def _judge_text_as_file(block: Json, source: Json, text: str, setting: Setting) -> Verdict | None:
+    if inner := _file_spelled_in(text):
+        problem = "This file's base64 is wrapped in something else, where the API wants it alone."
+        mended = sound({**block, "source": source | {"data": inner}}, setting)
+        return Verdict("media-data-url", problem, mended)
+    labelled_pdf = block["type"] == "document" and source.get("media_type") == files.PDF
+    if labelled_pdf and "%PDF-" in text and text.rstrip().endswith("%%EOF"):
+        return None  # a PDF after a long preamble, which some readers take
+    problem = f"This {block['type']} block holds text, in a source that is for binary files."
+    return Verdict("media-block-type", problem, holding_text(block, text, setting))
+
+
+def _file_spelled_in(text: str) -> str | None:
+    """The base64 of a file that was encoded twice, given two prefixes, or quoted as Python prints bytes."""
+    text = text.strip()
+    if quoted := _QUOTED.fullmatch(text):
+        text = quoted[2]
+    if inside := files.from_data_url(text):
+        text = inside.data
+    return text if files.type_of(files.first_bytes(text)) and files.decoded(text) else None
+
+
 def _judge_file(block: Json, source: Json, setting: Setting) -> Verdict | None:
     data, label, kind = source.get("data"), source.get("media_type"), block["type"]
     if not data or data.isspace():
@@ -109,8 +133,7 @@ def _judge_file(block: Json, source: Json, setting: Setting) -> Verdict | None:
         problem = f"This file is `{found}`, and its source does not say so."
         return None if right == source else Verdict("media-label", problem, {**block, "source": right})
     if found is None and (text := files.text_in(data)) is not None:
-        problem = f"This {kind} block holds text, in a source that is for binary files."
-        return Verdict("media-block-type", problem, holding_text(block, text, setting))
+        return _judge_text_as_file(block, source, text, setting)
     if found is None and (label is None or label in taken):
         return None
     problem = f"The API takes no file of {f'the type `{found}`' if found else 'this type'}."
