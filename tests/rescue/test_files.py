@@ -157,6 +157,37 @@ def test_findings_are_at_the_clients_own_places_after_a_repair():
     assert outcome.reply and places == ["messages.2.content.0", "messages.4.content.0"]
 
 
+@pytest.mark.parametrize("details", [True, False])
+def test_files_that_can_never_be_read_take_no_attempt_of_their_own(details):
+    never = [document(pdf(password="secret")), image(b64(picture()) + "…")]
+    sound = [image(), document(pdf(password=""))]
+    others = [linked("https://example.com/expired.png"), WIDE]
+    outcome = Api(too_heavy(5000), details=details).send(
+        showing(image(noise(90, 90)), *never, *sound, *others)
+    )
+    assert outcome.reply and shown(outcome.sent[1])[1:5] == [note(notes.LOCKED), note(notes.CORRUPT), *sound]
+    assert [rule for rule, _ in outcome.fixed[:3]] == ["oversized-image", *["unreadable-media"] * 2]
+
+
+def test_they_stay_if_the_policy_leaves_them():
+    locked = document(pdf(password="secret"))
+    outcome = Api(too_wide(8000), rules={"unreadable-media": "observe"}).send(showing(WIDE, locked))
+    assert outcome.error and shown(outcome.sent[-1])[1] == locked
+
+
+def test_a_cameras_jpeg_with_a_second_frame_is_taken():
+    frame = Image.new("RGB", (4, 4))
+    outcome = Api().send(
+        showing(image(saved(frame, "MPO", save_all=True, append_images=[frame]), "image/jpeg"))
+    )
+    assert outcome.reply and len(outcome.sent) == 1
+
+
+def test_opening_a_damaged_pdf_logs_none_of_it(caplog):
+    assert Api(details=False).send(showing(*[document(bytes(n) + pdf()[:60]) for n in (1, 2)])).reply
+    assert not [record for record in caplog.records if record.name.startswith("pypdf")]
+
+
 def test_it_is_sent_again_three_times_at_most():
     outcome = Api(*map(too_wide, (50, 40, 30, 20, 10))).send(showing(image(picture(60, 60))))
     assert (len(outcome.sent), outcome.error) == (4, too_wide(20))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from toolmend.engine.rescue import images, pdfs
-from toolmend.engine.rescue.complaint import Complaint, Trouble, position_of
+from toolmend.engine.rescue.complaint import Complaint, Position, Trouble, position_of
 from toolmend.engine.rescue.images import Header
 from toolmend.rules.media import notes
 from toolmend.rules.media.survey import verdict_on
@@ -91,12 +91,7 @@ class MediaRescue:
 
     def mend(self, request: Request, complaint: Complaint) -> list[Mend]:
         """Raises `GiveUp`."""
-        named = set(complaint.positions)
-        # A fault that the request itself still shows is one that the policy has chosen to leave.
-        places = [placed for placed in files_in(request.history) if verdict_on(placed, request) is None]
-        places.sort(key=lambda placed: position_of(placed.path))
-        found = [_File(placed, request, position_of(placed.path) in named) for placed in places]
-        trouble = complaint.trouble
+        found, trouble = _files(request, set(complaint.positions)), complaint.trouble
         if trouble in self._limits:
             self._limits[trouble] = min(self._limits[trouble], complaint.limit)
             return list(filter(None, (self._scaled(file) for file in found if file.is_image)))
@@ -107,6 +102,16 @@ class MediaRescue:
         else:
             faulty = list(self._unreadable(found, complaint, counting=request.counting))
         return [file.noted(trouble) for file in faulty]
+
+    def never_readable(self, request: Request) -> Iterator[Mend]:
+        """Files that no limit or decoder could let through, so that they need no attempt of their own."""
+        for file in _files(request, set()):
+            self._checkpoint()
+            raw = file.read()
+            if file.data and not raw:
+                yield file.noted(Trouble.CORRUPT)
+            elif not file.is_image and b"/Encrypt" in raw and pdfs.examine(raw).locked:
+                yield file.noted(Trouble.LOCKED)
 
     def _may_decode(self, header: Header) -> bool:
         self._checkpoint()
@@ -156,6 +161,13 @@ class MediaRescue:
             return False
         header = images.header_of(raw)
         return header is None or (self._may_decode(header) and not images.is_whole(raw))
+
+
+def _files(request: Request, named: set[Position]) -> list[_File]:
+    # A fault that the request itself still shows is one that the policy has chosen to leave.
+    places = [placed for placed in files_in(request.history) if verdict_on(placed, request) is None]
+    places.sort(key=lambda placed: position_of(placed.path))
+    return [_File(placed, request, position_of(placed.path) in named) for placed in places]
 
 
 def _encoded_again(file: _File) -> Mend | None:

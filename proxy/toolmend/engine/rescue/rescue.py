@@ -13,7 +13,7 @@ from toolmend.engine.rescue.places import UNKNOWN
 from toolmend.engine.rescue.scope import fixes, removes_thinking
 from toolmend.policy.snapshot import Policy
 from toolmend.rules.base import Rule
-from toolmend.rules.media import media_url_gone
+from toolmend.rules.media import media_url_gone, unreadable_media
 from toolmend.rules.thinking import refused_thinking, unbound_thinking
 from toolmend.wire.media import files_in, read_source
 from toolmend.wire.models import binds_thinking
@@ -69,10 +69,15 @@ class Rescue:
         mends = self._media.mend(request, complaint) if fixes(self._policy, complaint.rule) else []
         if not mends:
             return None
+        by_place = {mend.placed.path: (complaint.rule, mend) for mend in mends}
+        if self._first_changed is None and fixes(self._policy, unreadable_media.RULE):
+            for mend in self._media.never_readable(request):
+                by_place[mend.placed.path] = (unreadable_media.RULE, mend)
+        mends = [mend for _, mend in by_place.values()]
         edits: dict[Path, Edit] = {path: edit for mend in mends for path, edit in mend.edits.items()}
         body = request.node.patch(edits)
-        findings = [self._finding(complaint.rule, mend.placed.path, mend.problem) for mend in mends]
-        first = mends[0].placed.holder.message
+        findings = [self._finding(rule, path, mend.problem) for path, (rule, mend) in by_place.items()]
+        first = min(mend.placed.holder.message for mend in mends)
         self._first_changed = first if self._first_changed is None else min(first, self._first_changed)
         # Waiting for the API to say that thinking is unbound would cost an attempt.
         at_risk = binds_thinking(request.model) and not request.counting

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import logging
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -117,8 +118,9 @@ def _image(block: Block, stream: io.BytesIO) -> File:
 
     label = block.data["source"]["media_type"]
     with Image.open(stream, formats=list(_FORMATS.values())) as image:
-        if image.format != _FORMATS[label]:
-            seen = f"image/{str(image.format).lower()}"
+        kind = "JPEG" if image.format == "MPO" else str(image.format)  # as many cameras save a JPEG
+        if kind != _FORMATS[label]:
+            seen = f"image/{kind.lower()}"
             return File(
                 block,
                 f"The image was specified using the {label} media type, "
@@ -132,6 +134,7 @@ def _image(block: Block, stream: io.BytesIO) -> File:
 def _pdf(block: Block, stream: io.BytesIO) -> File:
     from pypdf import PdfReader
 
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the file
     reader = PdfReader(stream)
     if reader.is_encrypted and not reader.decrypt(""):
         return File(block, "The PDF specified is password protected")
