@@ -207,3 +207,14 @@ def test_interleaved_agents_in_any_batches(scratch, seed):
             batch = []
     assert groups(scratch) == ids(*made.values())
     assert scratch.run("audit", "verify").exit_code == 0
+
+
+@pytest.mark.parametrize("reply", [call, lambda: text("Hello.")], ids=["call", "text"])
+def test_runs_that_open_with_one_made_up_call_stay_apart(scratch, reply):
+    example, made = call(), []
+    for number in range(3):
+        chat = Chat(scratch)
+        chat.body = request("An example.", [example], [result(example)], "Like so.", f"Task {number}.")
+        chat.now += 10 * number
+        made.append([chat.send(reply()), chat.send(text(f"Task {number} is done."))])
+    assert groups(scratch) == ids(*made)

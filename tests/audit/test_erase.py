@@ -159,7 +159,24 @@ def test_a_reader_that_keeps_the_log_alive_is_reported(sqlite, monkeypatch):
         reader.execute("BEGIN").execute("SELECT count(*) FROM exchanges").fetchall()
         run = erase(sqlite, "--user", ANA)
     assert (run.exit_code, "again" in run.output) == (2, True)
-    assert erase(sqlite, "--user", ANA).exit_code == 0
+    words = ["audit", "erase", "--user", ANA, "--audit", sqlite.audit]
+    assert CliRunner().invoke(main, words, input="y\n", env={"TOOLMEND_AUDIT_KEY": KEY}).exit_code == 0
+    assert "ANAS-" not in everything(sqlite)
+
+
+def test_content_that_no_name_leads_to_is_reported(scratch):
+    counts = [record(rules=RULES, user=user) for user in (None, "bo")]
+    for each in counts:
+        each.route, each.fingerprint, each.conversation = "count_tokens", None, None
+    scratch.writer(KEY).append([*counts, record(rules=RULES), record(rules=RULES, user=ANA)])
+    assert "Content stays in 1 exchange with no user" in erase(scratch, "--user", ANA).output
+    assert "Content stays in 2 exchanges with no conv" in erase(scratch, "--conversation", "c").output
+
+
+def test_pruned_content_is_not_left_in_free_pages(sqlite):
+    fill(sqlite)
+    sqlite.run("audit", "prune", "--before", "2030-01-01", key=KEY)
+    sqlite.store.close()  # the last connection takes the log with it
     assert "ANAS-" not in everything(sqlite)
 
 

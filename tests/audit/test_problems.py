@@ -148,3 +148,11 @@ def test_the_report_of_one_user_has_only_their_problems(sqlite):
 )
 def test_a_trend_follows_the_share_of_the_traffic(times, exchanges, word):
     assert trend(times, exchanges) == word
+
+
+def test_an_example_shows_its_problem_after_an_erasure(scratch):
+    kept, gone = (api_error(400, "The hologram is invalid.", user=user) for user in ("bo", "ana"))
+    listed(scratch, kept, gone)
+    scratch.run("audit", "erase", "--user", "ana", "--yes")
+    examples = {bool(each["wording"]): each["example"] for each in scratch.report()["problems"]}
+    assert examples == {True: kept.request_id, False: gone.request_id}

@@ -121,6 +121,20 @@ class Eraser:
             rows = (row for target in self._targets for row in self._rows(connection, target, None))
             return len([sealer.check(row) for row in rows])
 
+    def out_of_reach(self) -> int:
+        """How many exchanges hold content that may be the target's, and have no name to find it by."""
+        target = self._targets[0]
+        nameless = Filters(team=target.team, user="" if target.user else None)
+        with self._store.reading() as connection:
+            query = sa.select(sa.func.count()).where(
+                exchanges.c.conversation.is_(None),
+                exchanges.c.content.is_not(None),
+                exchanges.c.request_id.in_(
+                    sa.select(search.keys(connection, nameless).subquery().c.request_id)
+                ),
+            )
+            return connection.scalar(query) or 0
+
     def erase(self) -> int:
         erased = 0
         for target in self._targets:

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from toolmend.audit.earlier import MAX_ALIKE, look_up
 from toolmend.audit.totals import column_text
 from toolmend.telemetry.fingerprint import Fingerprint
-from toolmend.telemetry.lineage import RETRY_SECONDS, history_before, of_team
+from toolmend.telemetry.lineage import RETRY_SECONDS, history_before, new_name, of_team
 from toolmend.telemetry.record import Record
 
 _COMPARED_BYTES = 32
@@ -43,6 +43,15 @@ def _shared_ending(one: bytes, other: bytes) -> int:
 
 def _is_opening(record: Record) -> bool:
     return not record.turn and _marks(record).thread != "continue"
+
+
+def _starts_over(record: Record, latest: Record) -> bool:
+    """Runs that open with the same made-up call, as an example for the model, all have its name."""
+    marks = _marks(record)
+    if marks.named or marks.thread == "continue":
+        return False
+    is_same = latest.fingerprint is not None and latest.fingerprint.sent.messages == marks.sent.messages
+    return record.turn <= latest.turn and not (is_same and record.user == latest.user)
 
 
 def _sessions(record: Record) -> set[str]:
@@ -136,9 +145,9 @@ class Family:
                 return max(alike, key=likelihood)
         return None
 
-    def _as_first(self, record: Record) -> Kin:
+    def _as_first(self, record: Record, conversation: str | None) -> Kin:
         """The same request again is a retry if it failed before, and otherwise another conversation."""
-        marks, conversation, answered = _marks(record), record.conversation, None
+        marks, answered = _marks(record), None
         for each in self._alike(record, marks.asked):
             if each.outcome == "ok":
                 answered = each
@@ -159,7 +168,9 @@ class Family:
         conversation = parent.conversation if parent and not marks.named else self._own_name(record)
         latest = self._latest.get((record.team, conversation))
         if not (parent or latest or marks.named):
-            return self._as_first(record)
+            return self._as_first(record, conversation)
+        if latest and not parent and _starts_over(record, latest):
+            return self._as_first(record, new_name(record))
         resent = latest and latest.fingerprint and latest.fingerprint.follows == marks.follows
         is_orphan = bool(record.turn and not resent and not self._is_sure(record, parent))
         return Kin(conversation, parent, latest, is_orphan)

@@ -18,6 +18,7 @@ from toolmend.audit.problems import (
     REPEATED_INSTRUCTION,
     UNKNOWN,
     Kind,
+    Sighting,
     detail_of,
     sightings,
 )
@@ -154,7 +155,8 @@ class Problems:
         for problem, key in zip(problems, keys, strict=True):
             problem.history = histories.get(key, [])
             problem.trend = "new" if is_brief else trend(problem.history, traffic.get(key[:2], []))
-            if record := records.get(problem.counts.example) or self._newest(problem):
+            hint = records.get(problem.counts.example)  # it may have been pruned or erased since
+            if record := hint if hint and _sighting_of(problem, hint) else self._newest(problem):
                 problem.example = record.request_id
                 problem.detail = _detail(problem, record) or problem.advice.why
         return problems
@@ -170,9 +172,15 @@ class Problems:
         return next(iter(search.newest(self._connection, filters, 1)), None)
 
 
+def _sighting_of(problem: Problem, record: Record) -> Sighting | None:
+    wanted = (problem.key, problem.subject)
+    return next(
+        (each for each in sightings(record) if (each.kind, column_text(each.subject)) == wanted), None
+    )
+
+
 def _detail(problem: Problem, record: Record) -> str:
     if tool := problem.tool:
         return f"{tool.failed:,} of {tool.results:,} results of `{problem.subject}` were errors."
-    wanted = (problem.key, problem.subject)
-    alike = (each for each in sightings(record) if (each.kind, column_text(each.subject)) == wanted)
-    return next((detail_of(each, record) for each in alike), "")
+    seen = _sighting_of(problem, record)
+    return detail_of(seen, record) if seen else ""

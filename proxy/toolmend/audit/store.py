@@ -90,7 +90,7 @@ class Store:
             uri=True,
         )
         database.text_factory = lambda data: data.decode(errors="replace")
-        database.execute("PRAGMA secure_delete = FAST")
+        database.execute("PRAGMA secure_delete = ON")  # FAST would leave pruned bodies in free pages
         # A batch touches pages all over the indexes, and the next touches many of the same.
         database.execute("PRAGMA wal_autocheckpoint = 8000")
         database.execute("PRAGMA journal_size_limit = 67108864")

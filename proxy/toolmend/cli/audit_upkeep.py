@@ -21,6 +21,8 @@ from toolmend.audit.times import iso
 from toolmend.audit.verify import Checkpoint, Verification, verify
 from toolmend.cli.reading import Unusable, open_store, say, store_option, to_time
 
+_NONE_MATCHES = "No exchange matches. Still clear what policies, pruning or an earlier run left behind?"
+
 
 def _read_checkpoint(path: Path) -> Checkpoint:
     try:
@@ -119,11 +121,16 @@ def erase_(
         eraser = Eraser(store, keys_from_environment(), _targets(store, user, conversation, team))
         found = eraser.check()
         if not yes:
-            if not found:
-                say("No exchange matches, so nothing was erased.")
-                return
-            click.confirm(f"Erase {counted(found, 'exchange')}? This cannot be undone.", abort=True, err=True)
+            question = f"Erase {counted(found, 'exchange')}? This cannot be undone."
+            click.confirm(question if found else _NONE_MATCHES, abort=True, err=True)
         erased = eraser.erase()
         say(f"Erased {counted(erased, 'exchange')}." if erased else "No exchange matches.")
+        if left := eraser.out_of_reach():
+            lacking = "user or conversation" if user else "conversation"
+            say(
+                f"Content stays in {counted(left, 'exchange')} with no {lacking}, "
+                "such as token counts and batches, which may repeat what was erased.",
+                fg="yellow",
+            )
         # Even if none did: an earlier run may have been stopped before this.
         store.scrub()

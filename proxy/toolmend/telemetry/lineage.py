@@ -47,13 +47,13 @@ def _unique(ids: Iterable[object]) -> str | None:
     return min(map(str, filter(is_unique, ids)), default=None)
 
 
+def new_name(record: Record, first_call: str | None = None) -> str:
+    return "c_" + _key(record, record.app, first_call or record.request_id)
+
+
 def _conversation(record: Record, marks: Fingerprint, first_call: str | None) -> str | None:
     """Its name if it continues nothing that is known."""
-    return (
-        record.conversation
-        if marks.named
-        else "c_" + _key(record, record.app, first_call or record.request_id)
-    )
+    return record.conversation if marks.named else new_name(record, first_call)
 
 
 def of_team(conversation: str | None, team: str | None) -> str:
