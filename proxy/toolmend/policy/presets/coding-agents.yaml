@@ -16,6 +16,7 @@ tools:
         deletes.exists(path,
           path.matches(r'^/(dev|mnt|nix|opt|private|proc|snap|srv|sys|var|var/(lib|log)|Applications|Volumes)?$')
           || path.matches(r'^/(bin|boot|etc|lib|lib64|sbin|usr|Library|System)(/[^/*]+)?$')
+          || path.matches(r'^/usr/local/(bin|etc|lib|sbin|share)$')
           || path.matches(r'(?i)^([a-z]:|/mnt/[a-z]|/c)/?(windows(/system32)?|program ?(files[^/]*|data))?$'))
       reason: No recursive deletes of the root or a system folder. Name the folder that you mean.
 
@@ -23,7 +24,7 @@ tools:
       tools: ["*"]
       when: >-
         deletes.exists(path,
-          path.matches(r'(?i)^(~|/root|(\w:|/mnt/\w|/c)?/(home|users)(/[^/]+)?)(/(\.ssh|desktop|documents))?$'))
+          path.matches(r'(?i)^(~|/root|(\w:|/mnt/\w|/c)?/(home|users)(/[^/]+)?)(/(\.ssh|\.config|desktop|documents|library))?$'))
       reason: No recursive deletes of a home folder. Name the folder that you mean.
 
     - name: delete-parent
@@ -39,7 +40,8 @@ tools:
     - name: force-push
       tools: ["*"]
       when: >-
-        commands.exists(c, c.program == "git" && c.subcommand == "push" && !("--dry-run" in c.flags) && (
+        commands.exists(c, c.program == "git" && c.subcommand == "push"
+          && !("--dry-run" in c.flags || "-n" in c.flags) && (
           c.flags.exists(flag, flag in ["-f", "--force", "--mirror"])
           || c.operands.exists(ref, ref.startsWith("+"))))
       reason: No forced pushes. Use --force-with-lease.
@@ -63,7 +65,7 @@ tools:
       when: >-
         reads.exists(path, path.matches(r'(^|/)(\.ssh(/|$)|\.gnupg(/|$)|id_(rsa|dsa|ecdsa|ed25519)[\w*-]*$)')
           && !path.matches(r'(\.pub|\.conf|/config|/known_hosts[^/]*|/authorized_keys)$')
-          || path.matches(r'(\w\.key|key\.pem|\.p12|\.pfx)$') && !path.matches(r'(?i)pub[^/]*$'))
+          || path.matches(r'(\w\.key|key\.pem|ssh_host_\w+_key|\.p12|\.pfx)$') && !path.matches(r'(?i)pub[^/]*$'))
       reason: That file holds a private key.
 
     - name: read-credentials
@@ -74,7 +76,9 @@ tools:
           || path.matches(r'(^|/)\.(aws/(cred|sso/cache)|azure/.*[tT]oken|config/gcloud/.*(credentials|tokens))')
           || path.matches(r'(^|/)\.(kube/config|docker/config\.json|config/gh/hosts\.yml)$')
           || path.matches(r'(^|/)\.(cargo|claude|gem|terraform\.d)/\.?credentials')
-          || path.matches(r'(^|/)[._](git-credentials|netrc|pgpass|pypirc|vault-token)$')
+          || path.matches(r'(^|/)[._](git-credentials|my\.cnf|netrc|pgpass|pypirc|s3cfg|vault-token)$')
+          || path.matches(r'(^|/)(credentials|service[_-]?account([_-]?key)?)\.json$')
+          || path.matches(r'^(/var)?/run/secrets/') && !path.matches(r'/(namespace|ca\.crt)$')
           || path.matches(r'^(~|/root|(\w:)?/(home|Users)/[^/]+)/\.npmrc$')
           || path.matches(r'^/(etc/g?shadow|proc/[^/]+/environ)$'))
       reason: That file holds credentials.

@@ -71,14 +71,18 @@ class Arguments:
         return [value for flag in flags for value in self._values.get(flag, ())]
 
 
-_GREP = "-e -f -m -A -B -C --regexp --file --max-count --context --include --exclude --exclude-dir"
+_GREP = (
+    "-e -f -m -A -B -C --regexp --file --max-count --context --after-context --before-context --include "
+    "--exclude --exclude-dir"
+)
 # Of the programs that the presets look into. Any other's values count as operands.
 VALUED = by_program(
     {
         "git": "-C -c -m -F -o -S -G --git-dir --work-tree --namespace --message --push-option --repo --grep",
         "grep egrep fgrep zgrep": f"{_GREP} -d -D --exclude-from",
         "rg ag ack": f"{_GREP} -g -t -T -r --glob --iglob --type --type-not --replace --ignore "
-        "--ignore-file --max-depth",
+        "--ignore-file --ignore-dir --max-depth --max-filesize -j --threads -M --max-columns -E --encoding "
+        "-G --color --colors --sort --sortr --type-add",
         "sed gsed": "-e -f --expression --file",
         "awk gawk mawk": "-F -v -f",
         "gpg": "-o -r --output --recipient",
@@ -94,15 +98,15 @@ VALUED = by_program(
         "zip": "-x",
         "openssl": "-in -out",
         "curl": "-d -F -T -o -H -X -u -A -K --data --data-binary --data-urlencode --data-raw --json --form "
-        "--upload-file --output --header --request --user",
-        "wget": "-O -o -P --output-document --post-file --body-file",
+        "--upload-file --output --output-dir --header --request --user",
+        "wget": "-O -o -P --directory-prefix --output-document --post-file --body-file",
         "kubectl oc": "-n -c -f -l -o --namespace --context --kubeconfig --container",
         "helm": "-n --namespace --kube-context --kubeconfig",
         "docker podman": "-H -f -p --host --context --file --project-name --profile --env-file",
         "aws gcloud az": "--profile --region --project --output --endpoint-url",
         "remove-item get-content get-childitem copy-item": "--filter --include --exclude --erroraction "
-        "--encoding --tail --totalcount",
-        "select-string": "--pattern --exclude",
+        "--encoding --tail --totalcount --destination",
+        "select-string": "--pattern --exclude --path --literalpath --context --encoding",
         "set-content add-content out-file": "--value --encoding",
         "invoke-webrequest invoke-restmethod": "--outfile --infile",
     }

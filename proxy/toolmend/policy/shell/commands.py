@@ -12,7 +12,7 @@ from toolmend.policy.shell.arguments import VALUED, Arguments, Text, joined, sou
 from toolmend.policy.shell.interpreters import Code, Language, code_of
 from toolmend.policy.shell.limits import Budget
 from toolmend.policy.shell.paths import emptied, resolved
-from toolmend.policy.shell.wrappers import run_by_find, with_items, wrapped
+from toolmend.policy.shell.wrappers import FOLDER_FLAGS, run_by_find, with_items, wrapped
 
 _NO_FILE = re.compile(r"-|/dev/(?:null|std\w+|tty|fd/\d+)|\$\{NULL\}")
 _LONGEST_PATH = 1024
@@ -65,6 +65,14 @@ def program_of(word: str) -> str:
     return re.split(r"[/\\]", word)[-1].lower().removesuffix(".exe")
 
 
+def _listed(arguments: Arguments) -> str:
+    """By `Get-ChildItem`, whose second operand is a filter."""
+    paths = [word.text for word in arguments.operands] or ["*"]
+    if arguments.has("--filter", "--include") or any(path.startswith("*.") for path in paths[1:]):
+        return ""
+    return "\n".join(f"{path}/**" if arguments.has("--recurse") else path for path in paths)
+
+
 def _printed(program: str, arguments: Arguments, stdin: Text) -> str:
     """Its output, where the command line shows it."""
     operands = arguments.operands
@@ -72,8 +80,14 @@ def _printed(program: str, arguments: Arguments, stdin: Text) -> str:
         return joined(operands[1:], "\n").text
     if program in ("echo", "printf", "which", "command"):
         return joined(operands).text.replace("\\n", "\n")
-    if program in ("ls", "get-childitem", "realpath") and not arguments.has("--filter", "--include"):
+    if program == "get-childitem":
+        return _listed(arguments)
+    if program in ("ls", "realpath"):
         return joined(operands, "\n").text or "*"
+    if program == "join-path":
+        return joined(operands, "/").text
+    if program == "git" and arguments.has("--git-dir", "--absolute-git-dir", "--git-common-dir"):
+        return ".git" if joined(operands).text == "rev-parse" else ""
     if program == "dirname" and joined(operands).text == ".":
         return ".."
     if program == "tee" or (program == "cat" and all(word.text == "-" for word in operands)):
@@ -87,6 +101,13 @@ def _remember(program: str, operands: Sequence[Text], stdin: Text, scope: Scope)
         scope.folder = "." if target == "-" else resolved(target, scope.folder)[:_LONGEST_PATH]
     elif program == "read":
         scope.variables |= {name.text: [Text(f"${{{name.text}}}", stdin.sources)] for name in operands}
+
+
+def _moved(scope: Scope, folders: Sequence[Text]) -> Scope:
+    if folders:
+        scope = scope.child()
+        _remember("cd", folders, Text(), scope)
+    return scope
 
 
 class Commands:
@@ -131,7 +152,8 @@ class Commands:
         with self._budget.nested():
             if wrapper := wrapped(program, rest, stdin):
                 arguments = wrapper.own
-                output = self._wrapped(command, wrapper.words, wrapper.script, stdin, scope)
+                inner = _moved(scope, arguments.values(*FOLDER_FLAGS.get(program, ())))
+                output = self._wrapped(command, wrapper.words, wrapper.script, stdin, inner)
             elif program == "find":
                 arguments, output = self._find(rest, scope)
             else:
@@ -190,7 +212,8 @@ class Commands:
         self, command: dict[str, Any], words: Sequence[Text], stdin: Text, scope: Scope
     ) -> None:
         name = words[0]
-        if name.sources:
+        # In `./tool-$VERSION`, output only completes the name.
+        if name.sources and name.text.find("$") <= 0:
             command["runs"] = sorted(name.sources)
         elif "/" in name.text.replace("\\", "/") and resolved(name.text, scope.folder) in self._saved:
             is_shell = name.text.endswith(".sh")

@@ -17,6 +17,7 @@ _READERS = frozenset(
 _SEARCHERS = ("grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "select-string", "findstr")
 _SCRIPTED = ("sed", "gsed", "awk", "gawk", "mawk", "jq", "yq")
 _COPIERS = ("cp", "scp", "rsync", "install", "copy-item")
+_DESTINATION = ("-t", "--target-directory", "--destination")
 _WRITERS = ("tee", "shred", "blkdiscard", "mkswap", "mke2fs")
 _CONTENT_CMDLETS = ("set-content", "add-content", "out-file")
 _ERASING = by_program(
@@ -36,6 +37,7 @@ _OPENED_IN_CODE = re.compile(
     rf"""\b(?:open|readFile(?:Sync)?|File\.read|file_get_contents){_QUOTED_PATH}(?!\s*+,\s*+['"][wax])"""
     rf"|\bPath{_QUOTED_PATH}\)\.read_"
 )
+_RECURSIVE = re.compile(r"-[rR]|--r[ecursiv]*")  # a long flag may be cut short
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")
 
 
@@ -58,6 +60,17 @@ def _after_script(arguments: Arguments) -> list[str]:
     return _texts(arguments.operands[variables + (0 if given else 1) :])
 
 
+def _filtered(program: str, arguments: Arguments) -> list[str]:
+    paths = _after_script(arguments)
+    has_subcommand = program == "yq" and _texts(arguments.operands[:1]) in (
+        ["e"],
+        ["ea"],
+        ["eval"],
+        ["eval-all"],
+    )
+    return paths[1:] if has_subcommand and paths[1:] else paths
+
+
 def _archived(arguments: Arguments) -> list[str]:
     operands = _texts(arguments.operands)
     if not arguments.has("-c", "--create"):
@@ -73,7 +86,8 @@ def _shown_by_git(arguments: Arguments) -> list[str]:
     )
     if not shows or arguments.has("--stat", "--name-only", "--name-status", "--quiet"):
         return []
-    paths = paths[1:] if subcommand == "grep" else paths
+    if subcommand == "grep":
+        paths = paths[max(arguments.flags.count("-e"), 1) :]
     return [path.rpartition(":")[2] for path in paths if not path.startswith((":!", ":^", ":(exclude"))]
 
 
@@ -85,11 +99,12 @@ def reads(program: str, arguments: Arguments) -> list[str]:
         if arguments.has("-q", "-l", "-c", "--quiet", "--count", "--files", "--files-with-matches"):
             return []
         globs = _texts(arguments.values("--include", "-g", "--glob", "--iglob"))
-        return [*_after_script(arguments), *(glob for glob in globs if not glob.startswith("!"))]
+        paths = [*_after_script(arguments), *_texts(arguments.values("--path", "--literalpath"))]
+        return [*paths, *(glob for glob in globs if not glob.startswith("!"))]
     if program in _SCRIPTED:
-        return [] if _edits_in_place(program, arguments) else _after_script(arguments)
+        return [] if _edits_in_place(program, arguments) else _filtered(program, arguments)
     if program in _COPIERS:
-        copied = operands if arguments.values("-t", "--target-directory") else operands[:-1]
+        copied = operands if arguments.values(*_DESTINATION) else operands[:-1]
         return [re.sub(r"^[\w.@-]{2,}:", "", path) for path in copied]  # less a host's name
     if program == "curl":
         data = arguments.values("-d", "-F", "--data", "--data-binary", "--data-urlencode", "--json", "--form")
@@ -133,15 +148,17 @@ def writes(program: str, arguments: Arguments) -> list[str]:
     if _erases_disk(program, arguments):
         return operands
     if program in (*_COPIERS, "mv"):
-        return _texts(arguments.values("-t", "--target-directory")) or operands[-1:]
+        return _texts(arguments.values(*_DESTINATION)) or operands[-1:]
     if _edits_in_place(program, arguments):
         return _after_script(arguments)
     if program == "dd":
         return _after("of=", arguments.operands)
-    named_by_url = [posixpath.basename(url.partition("?")[0]) for url in operands]
+    folder = "".join(_texts(arguments.values("-P", "--directory-prefix", "--output-dir"))[-1:])
+    named_by_url = [posixpath.join(folder, posixpath.basename(url.partition("?")[0])) for url in operands]
     if program == "curl":
         by_url = arguments.has("-O", "--remote-name")
-        return named_by_url if by_url else _texts(arguments.values("-o", "--output"))
+        named = [posixpath.join(folder, name) for name in _texts(arguments.values("-o", "--output"))]
+        return named_by_url if by_url else named
     if program == "wget":
         return _texts(arguments.values("-O", "--output-document")) or named_by_url
     return _texts(arguments.values("--outfile"))
@@ -155,13 +172,17 @@ def writes_its_input(program: str, arguments: Arguments) -> bool:
 def deletes(program: str, arguments: Arguments, stdin: Text) -> list[str]:
     """With all that is below them."""
     operands = arguments.operands
-    if program == "rm" and not arguments.has("-r", "-R", "--recursive"):
+    if program == "rm" and not any(map(_RECURSIVE.fullmatch, arguments.flags)):
         operands = [word for word in operands if "find" in word.sources]  # which recurses for it
     elif program == "remove-item":
-        recurses = arguments.has("--recurse") and not arguments.has("--whatif", "--filter", "--include")
-        operands = (operands or [Text(line) for line in stdin.text.splitlines()]) if recurses else []
+        operands = operands or [Text(line) for line in stdin.text.splitlines()]
+        if arguments.has("--whatif", "--filter", "--include"):
+            operands = []
+        elif not arguments.has("--recurse"):
+            operands = [word for word in operands if word.text.endswith("/**")]  # from a listing that does
     elif program == "rsync":
-        operands = operands[-1:] if arguments.has("--delete") and not arguments.has("-n", "--dry-run") else []
+        mirrors = any(flag == "--del" or flag.startswith("--delete") for flag in arguments.flags)
+        operands = operands[-1:] if mirrors and not arguments.has("-n", "--dry-run") else []
     elif program not in ("rm", "rimraf"):
         operands = []
     return _texts(operands)

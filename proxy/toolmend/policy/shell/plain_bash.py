@@ -33,6 +33,8 @@ _IN_DOCUMENT = re.compile(rf"""(?:[^$`\\]++|\\.|\$(?![(]))++ | {_EXPANSION} | ."
 _IN_PARAMETER = re.compile(rf"""(?:[^}}$`\\]++|\\.)++ | (?P<end>}}) | {_EXPANSION} | .""", re.X | re.S)
 # The forms that give a variable's value as it is, or a plain default.
 _PARAMETER = re.compile(r"(?:[A-Za-z_][A-Za-z0-9_]*+|[0-9@])(?::-[\w./~]++(?=})|(?=}|:?[-?=]|%/}))", re.ASCII)
+_TIME_FLAGS = re.compile(r"(?:[ \t]++-[-p](?=\s))++")
+_WHOLE_ARRAY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*+(?=\[[@*]\]})")
 _EXPANSIONS = ("arithmetic", "substitution", "parameter", "variable", "backquoted")
 _BETWEEN_WORDS = ("space", "newline", "separator", "pipe", "open", "close", "")
 _OPENERS = frozenset(["if", "then", "elif", "else", "while", "until", "do", "!", "{", "time", "coproc"])
@@ -128,7 +130,9 @@ class _Rewriter:
         if alone and word in _KEYWORDS and not level.in_command:
             level.cases = max(level.cases + (word == "case") - (word == "esac"), 0)
             level.in_test = word == "[[" and not self._flat
-            if not (self._flat or word in ("time", "coproc")):
+            if word == "time":
+                self._next(_TIME_FLAGS)
+            elif not (self._flat or word == "coproc"):
                 level.out.append(word)
                 level.in_command = word not in _OPENERS
             return
@@ -167,7 +171,8 @@ class _Rewriter:
         if token.lastgroup == "variable":
             return "${_}" if token[0][1] in "*#?$!-" else f"${{{token[0][1:]}}}"
         if token.lastgroup == "parameter":
-            name = _PARAMETER.match(self._source, self._position)
+            here = (self._source, self._position)
+            name = _PARAMETER.match(*here) or _WHOLE_ARRAY.match(*here)
             return f"${{{name[0] if name else '_'}}}{self._substitutions(_IN_PARAMETER)}"
         if token.lastgroup == "backquoted":
             opening, code = "$(", self._inside(re.sub(r"\\([\\`$])", r"\1", token[0][1:-1])).code()

@@ -159,7 +159,10 @@ class Reader:
 
     def _assign(self, node: Node, scope: Scope) -> None:
         name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
-        values = self._words(value, Text(), scope, split=False) if value else [Text()]
+        if value and value.type == "array":
+            values = [word for each in value.named_children for word in self._words(each, Text(), scope)]
+        else:
+            values = self._words(value, Text(), scope, split=False) if value else [Text()]
         self._set(_text(name) if name else "", values, scope)
 
     def _set(self, name: str, values: list[Text], scope: Scope) -> None:

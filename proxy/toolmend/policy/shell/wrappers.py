@@ -40,6 +40,7 @@ _WITH_OPERAND = re.compile(
 )
 _TAKE_SCRIPT = ("ssh", "watch", "eval", "git/submodule")  # they join their operands and hand them to a shell
 _SCRIPT_FLAGS = by_program({"env": "-S --split-string", "flock script": "-c --command"})
+FOLDER_FLAGS = by_program({"env": "-C --chdir", "sudo": "-D --chdir"})
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=|-$")
 
 
@@ -80,6 +81,8 @@ def wrapped(program: str, words: Sequence[Text], stdin: Text) -> Wrapped | None:
     if name in ("xargs", "parallel"):
         items = [stdin._replace(text=item) for item in stdin.text.split() or ["${_}"]]
         return Wrapped(own, with_items(rest, items, next(iter(own.values("-I", "-J")), Text("{}")).text))
+    if name == "uv/run" and rest and rest[0].text == "-":
+        return Wrapped(own, [Text("python"), *rest])
     rest = list(dropwhile(lambda word: _ASSIGNMENT.match(word.text), rest))
     if not rest and own.has("-i", "-s") and name in ("sudo", "doas"):
         return Wrapped(own, script=stdin)
