@@ -85,9 +85,10 @@ def _across_strings(document: bytes, bounds: list[int], number: int) -> Iterator
     if string := JsonString.at(document, bounds, number):
         for span in private_keys.across_strings(string, neighbours(document, bounds, number)):
             yield Secret(*span, private_keys.KIND)
-        after, before = (neighbours(document, bounds, number, back=back) for back in (False, True))
-        for span in aws_secrets.across_strings(string, after, before):
-            yield Secret(*span, aws_secrets.KIND)
+        if aws_secrets.has_room_near(bounds, number):
+            after, before = (neighbours(document, bounds, number, back=back) for back in (False, True))
+            for span in aws_secrets.across_strings(string, after, before):
+                yield Secret(*span, aws_secrets.KIND)
 
 
 class Scanner:

@@ -36,11 +36,15 @@ def _encoded_header(label: str) -> str:
 
 
 _ENCODED_KEY = "|".join(map(_encoded_header, ("", "RSA ", "EC ", "DSA ", "OPENSSH ", "ENCRYPTED ", "PGP ")))
+_BASE64 = "[A-Za-z0-9+/]"
+# `base64` and `openssl` break it into lines.
+_WRAPPED = rf"{_BASE64}{{20,}}(?:\r?\n{_BASE64}{{60,}}={{0,2}})+(?:\r?\n{_BASE64}+={{0,2}}\r?$)?"
+_ENCODED_BODY = f"(?:{_WRAPPED}|{_BASE64}{{40,}}={{0,2}})"
 _AWS_NAME = "(?i:secret_?access_?key|aws_?secret_?key)"
 
 KINDS = (
     SecretKind(private_keys.KIND, private_keys.MARKER, r"PRIVATE(?: |\\+u0020)KEY", private_keys.in_text),
-    SecretKind(private_keys.KIND, f"(?:{_ENCODED_KEY})[A-Za-z0-9+/]{{40,}}={{0,2}}", "LS0tLS1CRUdJTi"),
+    SecretKind(private_keys.KIND, f"(?:{_ENCODED_KEY}){_ENCODED_BODY}", "LS0tLS1CRUdJTi"),
     SecretKind(aws_secrets.KIND, _AWS_NAME + r"[\s\"'\\:=>]{1,12}([A-Za-z0-9/+]{40,})", _AWS_NAME),
     SecretKind(aws_secrets.KIND, aws_secrets.ANCHOR, aws_secrets.ANCHOR, aws_secrets.in_text),
     SecretKind("azure-storage-key", r"AccountKey=([A-Za-z0-9/+]{86}==)", "AccountKey"),

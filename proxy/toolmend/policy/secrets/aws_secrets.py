@@ -14,6 +14,7 @@ from toolmend.wire.strings import Span
 KIND = "aws-secret-key"
 ANCHOR = r"(?i:secret[_ .-]?access[_ .-]?key|(?:aws|s3a?)[_ .-]?secret)|A[KS]IA[A-Z0-9]{16}"
 
+_LENGTH = 40
 _LINES_AFTER, _LINES_BEFORE = 3, 1  # a table has a rule under its heading; a value may precede its name
 _STRINGS_AFTER, _STRINGS_BEFORE = 6, 2
 # It may follow an escape or a colour code, whose last letter is no part of it.
@@ -29,6 +30,12 @@ def in_text(text: bytes) -> Iterator[Span]:
             following < len(anchors) and within_lines(text, end, anchors[following], _LINES_BEFORE)
         ):
             yield start, end
+
+
+def has_room_near(bounds: list[int], number: int) -> bool:
+    """Whether a string near this one is long enough. It spares a list of names the reading of each."""
+    near = bounds[2 * max(number - _STRINGS_BEFORE, 0) : 2 * (number + _STRINGS_AFTER + 1)]
+    return any(end - start > _LENGTH for start, end in zip(near[::2], near[1::2], strict=True))
 
 
 def across_strings(

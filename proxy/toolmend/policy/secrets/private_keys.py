@@ -16,6 +16,8 @@ MARKER = "-----(?:BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _FULL_LINE = 40  # shorter runs that look random are often names, such as PKCS8EncodedKeySpec
 _HEADER_LINES = 8  # an encrypted or PGP key has headers before its body
 _SKIPPED_LINES = 3  # a short last line, a checksum, or a note that output was cut
+_RECORD_LINES = 16  # where each line is one field of an indented record
+_PEM_WIDTHS = (64, 70, 76)
 _SKIPPED_STRINGS = 32  # the same in JSON, where each line may be an object
 
 # The patterns are possessive, or anchored at the start of a run, so `re` takes linear time.
@@ -67,14 +69,18 @@ def _forwards(text: bytes, start: int, end: int, runs: list[Span]) -> int:
     """Where the lines that follow a header end."""
     plain = re.compile(_PLAIN_LINES).match(text, start, end)
     reached = plain.end() if plain else start
+    spaced = False
     for first, last in runs:
         if last <= reached:
             continue
         if last - first >= _FULL_LINE:
             if not within_lines(text, reached, first, _SKIPPED_LINES if reached > start else _HEADER_LINES):
-                break
+                continues = reached > start and (spaced or last - first in _PEM_WIDTHS)
+                if not (continues and within_lines(text, reached, first, _RECORD_LINES)):
+                    break
+                spaced = True
             reached = last
-        elif reached > start and within_lines(text, reached, first, 1):
+        elif reached > start and within_lines(text, reached, first, _RECORD_LINES if spaced else 1):
             reached = last
     return reached
 
