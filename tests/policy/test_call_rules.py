@@ -7,9 +7,12 @@ import pytest
 from tests.support.policies import call, judge_reply, policy, request
 from tests.support.upstream import message
 from toolmend import review
+from toolmend.policy.conditions import COMMAND_FIELDS
 from toolmend.policy.diff import changed_settings
+from toolmend.policy.effects import effects_of
 from toolmend.policy.loading import PolicyError
 from toolmend.policy.warnings import warnings
+from toolmend.rules.catalogue import RULES
 
 
 def rule(name, when="true", **keys):
@@ -97,3 +100,27 @@ def test_a_name_that_can_match_no_tool_is_warned_of(name):
 
 def test_a_glob_is_not():
     assert not warnings(policy(tools={"deny": ["drop_*", "browser.*", "mcp__a-b__?", "[!a-c]x", "*.drop"]}))
+
+
+def test_a_regular_expression_for_a_prefix_is_warned_of():
+    assert all(warnings(policy(tools={"deny": [name]})) for name in ("mcp__.*", "drop_.*"))
+
+
+def test_a_field_that_no_command_has_is_warned_of():
+    [warning] = warnings(rules(rule("typo", 'commands.exists(c, c.programme == "npm")')))
+    assert "`programme`" in warning and "program, args" in warning
+    for when in (
+        'commands.exists(c, c.program == "c.x" && c.redirects.exists(r, r.op == ">") && c.size() > 0)',
+        "commands.exists(c, c.guessed) || input.cars.exists(c, c.wheels > 4)",
+    ):
+        assert not warnings(rules(rule("fine", when)))
+
+
+def test_the_fields_that_are_checked_are_those_of_a_command():
+    assert set(effects_of("bash", {"command": "ls"}).commands[0]) == set(COMMAND_FIELDS)
+
+
+@pytest.mark.parametrize("name", ["unsigned-thinking", "invalid-tool-name", "wrong-argument-type"])
+def test_a_team_may_still_observe_a_rule_for_which_fix_once_meant_observe(name):
+    chosen = policy(rules={name: "fix"}, teams={"a": {"rules": {name: "observe"}}})
+    assert chosen.for_team("a").actions[RULES[name]] == "observe"

@@ -12,6 +12,9 @@ from toolmend.policy.names import Patterns
 from toolmend.policy.schema import DenyCall
 
 EFFECTS = ("commands", "reads", "writes", "deletes", "written")  # the variables that `effects` works out
+COMMAND_FIELDS = (
+    "program", "args", "flags", "operands", "subcommand", "redirects", "fed_by", "runs", "guessed",
+)  # fmt: skip
 MAX_STEPS = 10_000  # of all of a condition's loops together; the CEL library fixes it
 
 _STRING = re.compile(r"""\b[rR]"[^"]*"|\b[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
@@ -90,6 +93,14 @@ class Condition:
         self.reads_called = "called" in self.reads
         if not set(self.reads).isdisjoint(EFFECTS):
             import_module("toolmend.policy.effects")  # now, and not while a reply waits
+
+    def command_fields(self) -> list[str]:
+        """Those that its loops over `commands` read. CEL cannot check them, since a command is a map."""
+        code = _STRING.sub('""', self._source)
+        loops = re.findall(r"([\w.]*)\.(?:all|exists|exists_one|filter|map)\(\s*(\w+)\s*,", code)
+        names = {name for over, name in loops if over == "commands"}
+        names -= {name for over, name in loops if over != "commands"}
+        return [field for name, field in re.findall(r"(?<![\w.])(\w+)\.(\w++)(?!\()", code) if name in names]
 
     def holds(self, variables: Mapping[str, Any]) -> bool:
         """Raises `ConditionFailed`."""

@@ -19,7 +19,7 @@ from toolmend.wire.server_tools import RESULT_TYPES, family
 from toolmend.wire.splice import Path
 
 # These were only reported when `version: 1` began, so a file in which a team observes one must still load.
-_ONCE_ADVICE = ("unsigned-thinking", "invalid-tool-name")
+_ONCE_ADVICE = ("unsigned-thinking", "invalid-tool-name", "wrong-argument-type")
 _NAME = re.compile(r"\w[\w .-]{0,63}")
 _TEXT_ANCHOR = re.compile(r"(?<!\\)(?:\\\\)*(?:\\[AzC]|\(\?[a-zA-Z]*-[a-zA-Z]*m)")
 _NAME_RULE = "a name is up to 64 letters, digits, spaces, `.`, `_` or `-`"
@@ -151,7 +151,7 @@ def _only_tightens(team: TeamSettings | Team, file: PolicyFile, path: Path) -> N
     own = team.controls()
     for name in own.rules:
         theirs = action_for(RULES[name], mode, file.rules)
-        if name in _ONCE_ADVICE and name not in file.rules:
+        if name in _ONCE_ADVICE and file.rules.get(name, "fix") == "fix":
             theirs = "observe"
         action = action_for(RULES[name], mode, own.rules)
         # Moving text out of a result gives it authority, so here `fix` is the loosest action.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from toolmend.policy.conditions import EFFECTS
+from toolmend.policy.conditions import COMMAND_FIELDS, EFFECTS
 from toolmend.policy.snapshot import Policy
 from toolmend.policy.team_warnings import team_warnings
 from toolmend.rules.base import quoted
@@ -16,7 +16,7 @@ _CLOUD_ROUTE = re.compile(
 )
 _PERMISSION_RULE = re.compile(r"[\w*-]+\(.*")  # as in Claude Code's settings
 # A tool's name has letters, digits, `_` and `-`. A toolset's member has a dot too, and a glob `*?[]!`.
-_FOREIGN = re.compile(r"[^\w.*?\[\]!-]|^!|^\.\*|\.\*.*\.\*")
+_FOREIGN = re.compile(r"[^\w.*?\[\]!-]|^!|(?:^|[_-])\.\*|\.\*.*\.\*")
 
 
 def warnings(policy: Policy) -> list[str]:
@@ -25,6 +25,7 @@ def warnings(policy: Policy) -> list[str]:
         *_server_tools(teams),
         *_rules_on_replies(teams),
         *_names_of_no_tool(teams),
+        *_unknown_fields(teams),
         *_nothing_to_continue(teams),
         *_other_formats(teams),
         *team_warnings(policy),
@@ -59,6 +60,16 @@ def _rules_on_replies(teams: list[Policy]) -> Iterator[str]:
                 yield (
                     f"The rule {rule.name} looks at replies, so it only reports. "
                     "To block a call, use `deny_calls`."
+                )
+
+
+def _unknown_fields(teams: list[Policy]) -> Iterator[str]:
+    for rule in (rule for team in teams for rule in team.conditions):
+        for field in rule.command_fields():
+            if field not in COMMAND_FIELDS:
+                yield (
+                    f"Warning: a command has no field {quoted(field)}, so the condition that reads it fails, "
+                    f"and a failure counts as a match. The fields are {', '.join(COMMAND_FIELDS)}."
                 )
 
 
