@@ -50,7 +50,7 @@ def calls_in_one_message(count):
     return _body({"role": "assistant", "content": blocks}, {"role": "user", "content": "Go on."})
 
 
-def patterns(tools=19, each=30):
+def patterns(tools=38, each=15):
     def tool(number):
         fields = {f"f{n}": {"pattern": f"^[^a]{{1,{170 + n}}}{number}"} for n in range(each)}
         schema = {"type": "object", "properties": fields}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import gc
 import logging
 import math
@@ -27,6 +28,9 @@ from toolmend.telemetry.log import crash_site, get_log
 _BACKLOG = 4096
 # What uvicorn says when we abort a reply on purpose, or a client has left. The record tells both.
 _EXPECTED = "ASGI callable returned without"
+# After a burst, freed bodies leave holes between open streams, and glibc keeps those until it is asked.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+_TRIM_TICKS = 20  # of 0.1 s
 
 
 class _ToOurLog(logging.Handler):
@@ -113,6 +117,8 @@ class _Server(uvicorn.Server):
         sys.setswitchinterval(0.0002)
 
     async def on_tick(self, counter: int) -> bool:
+        if _trim_heap and counter % _TRIM_TICKS == 0:
+            _trim_heap(ctypes.c_size_t(0))
         orphaned = self._supervisor is not None and os.getppid() != self._supervisor
         return orphaned or await super().on_tick(counter)
 

@@ -25,7 +25,7 @@ _MAX_SUBSCHEMAS = 2000
 _MAX_STEPS = 2000
 # Each error holds a copy of its part of the input and of the schema.
 _MAX_COPIED_BYTES = 8 * 1024 * 1024
-_MAX_PATTERNS = 32
+_MAX_PATTERNS = 16  # they are compiled in one step, which holds up every stream
 _REGEX_BYTES = 256 * 1024  # for each, once compiled
 # A key that the schema does not declare comes from the model, and may be data rather than a name.
 _PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,31}")
