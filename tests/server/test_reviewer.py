@@ -44,7 +44,7 @@ PLACES = {
     "a long new result": (Workload(1, 2, 100_000).body(0), "", False),
     "a long list of data": (dear.result_of(1, 100_000), "", False),
     "many blocks": (dear.blocks_of({"type": "text", "text": "a"}, 100_000), "", False),
-    "new tools": (dear.patterns(tools=3), "", False),
+    "new tools": (dear.patterns(tools=6), "", False),
 }
 
 
