@@ -17,6 +17,7 @@ from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 
+import httpx
 import psutil
 from msgspec.structs import replace
 
@@ -186,11 +187,14 @@ def measure(audit, verify, scratch):
     with RunningProxy("http://127.0.0.1:9", "--audit", audit, policy=POLICY.decode()) as proxy:
         process = psutil.Process(proxy.process.pid)
         for page in [*PAGES, *pages_of_one_exchange(audit)]:
-            show(
-                f"GET {page}",
-                lambda page=page: proxy.http.get(proxy.admin_url + page).raise_for_status(),
-                lambda: sum(process.cpu_times()[:2]),
-            )
+            try:
+                show(
+                    f"GET {page}",
+                    lambda page=page: proxy.http.get(proxy.admin_url + page).raise_for_status(),
+                    lambda: sum(process.cpu_times()[:2]),
+                )
+            except httpx.HTTPStatusError as error:  # a query can pass its deadline
+                print(f"{f'GET {page}':<48} FAILED with {error.response.status_code}", flush=True)
     if verify:
         show("audit verify", lambda: run("audit", "verify"), children, runs=1)
 
