@@ -140,8 +140,8 @@ _BLOCKS = msgspec.json.Decoder(list[dict[str, Raw]])
 _TEXTS = msgspec.json.Decoder(list[_RawText])
 
 
-def _sums_of_files(request: Request) -> dict[tuple[Block, int], int]:
-    """Files are long, and both the record and the review's memory ask for their results' checksums."""
+def _known_sums(request: Request) -> dict[Message, tuple[int, int]]:
+    """The record and the review's memory ask about the same messages, and a file makes one dear."""
     return {}
 
 
@@ -149,37 +149,33 @@ class Checksums:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._opened: tuple[int, list[Raw]] = (-1, [])
-        self._sums: dict[tuple[int, int], Sums] = {}
+        self._known = request.derive(_known_sums)
 
     def of_messages(self, start: int, stop: int) -> Sums:
-        if (start, stop) not in self._sums:
-            sums, thinking = self.in_full(self._request.fields.messages[start:stop][:MAX_MESSAGES])
-            packed = struct.pack(f">{len(sums)}H", *[total & 0xFFFF for total in sums])
-            self._sums[start, stop] = Sums(packed, thinking)
-        return self._sums[start, stop]
+        found = list(map(self.of_message, self._request.fields.messages[start:stop][:MAX_MESSAGES]))
+        sums = struct.pack(f">{len(found)}H", *[total & 0xFFFF for total, _ in found])
+        return Sums(sums, bytes([thinking for _, thinking in found]))
 
-    def in_full(self, messages: list[Message]) -> tuple[list[int], bytes]:
-        sums, thinking = [], bytearray(len(messages))
-        for position, message in enumerate(messages):
-            total = len(message.role)
-            for block in message.blocks:
-                kind = block.type
-                if kind == "tool_result":
-                    total += block.is_error is True
-                    total = (
-                        checksum(block.content, total) if block.inner is None else self._inner(block, total)
-                    )
-                elif kind == "tool_use":
-                    total = checksum(block.input, checksum(f"{block.id}{block.name}".encode(), total))
-                elif kind == "text":
-                    total = checksum(str(block.text).encode(), total)
-                elif kind in THINKING:
-                    seen = checksum(self.signature(block), thinking[position])
-                    thinking[position] = seen % 255 + 1
-                else:
-                    total = self._whole(_MEMBERS.decode(self._raw(block)), total)
-            sums.append(total)
-        return sums, bytes(thinking)
+    def of_message(self, message: Message) -> tuple[int, int]:
+        """Its whole checksum, and its thinking's byte."""
+        if message in self._known:
+            return self._known[message]
+        total, thinking = len(message.role), 0
+        for block in message.blocks:
+            kind = block.type
+            if kind == "tool_result":
+                total += block.is_error is True
+                total = checksum(block.content, total) if block.inner is None else self._inner(block, total)
+            elif kind == "tool_use":
+                total = checksum(block.input, checksum(f"{block.id}{block.name}".encode(), total))
+            elif kind == "text":
+                total = checksum(str(block.text).encode(), total)
+            elif kind in THINKING:
+                thinking = checksum(self.signature(block), thinking) % 255 + 1
+            else:
+                total = self._whole(_MEMBERS.decode(self._raw(block)), total)
+        self._known[message] = total, thinking
+        return total, thinking
 
     def signature(self, block: Block) -> Raw:
         if block.type == "thinking":
@@ -191,13 +187,10 @@ class Checksums:
         if all(block.type == "text" for block in inner):
             for text in _TEXTS.decode(result.content):
                 total = checksum(text.text, total)
-            return total
-        known = self._request.derive(_sums_of_files)
-        if (key := (result, total)) not in known:
+        else:
             for members in _BLOCKS.decode(result.content):
                 total = self._whole(members, total)
-            known[key] = total
-        return known[key]
+        return total
 
     @staticmethod
     def _whole(members: dict[str, Raw], total: int) -> int:

@@ -112,7 +112,7 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
     rounds, thread = request.history.rounds, request.fields.thread
     checksums = Checksums(request)
     sent = fingerprint.read_prefix(request, checksums)
-    first_message = sum(checksums.in_full(request.fields.messages[:1])[0])
+    first_message = sum(checksums.of_message(first)[0] for first in request.fields.messages[:1])
     marks = Fingerprint(
         sent,
         opening=digest(first_message),
@@ -127,8 +127,7 @@ def read_request(record: Record, review: RequestReview) -> tuple[Fingerprint, st
         offers=[request.tools.derive(offers_of)] if request.tools.all else [],
     )
     if review.changed:
-        edited = checksums if forwarded is request else Checksums(forwarded)  # or only its gaps were
-        marks.forwarded = fingerprint.read_prefix(forwarded, edited, forwarded=True)
+        marks.forwarded = fingerprint.read_prefix(forwarded, Checksums(forwarded), forwarded=True)
     if markers := forwarded.markers:
         marks.cache_seconds = 3600 if markers[-1].long_lived else 300
     if marks.thread:

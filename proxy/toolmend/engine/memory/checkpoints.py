@@ -114,7 +114,7 @@ class Checkpoints:
         checkpoint = Checkpoint(hasher.update(messages[hashed:end]).digest(), context, stretches)
         if _size(checkpoint) > self._kept.maxsize:
             return
-        slot = self._slot(scope, messages, end // self.page_bytes)
+        slot = self._slots(scope, messages[:end])[-1]
         with self._lock:
             if extended:
                 self._kept.pop(extended.slot, None)
@@ -123,11 +123,8 @@ class Checkpoints:
     def _opening(self, scope: bytes, messages: memoryview) -> Slot:
         return scope, 0, checksum(messages[: self.page_bytes])
 
-    def _slot(self, scope: bytes, messages: memoryview, pages: int) -> Slot:
-        return scope, pages, checksum(messages[: pages * self.page_bytes])
-
     def _slots(self, scope: bytes, messages: memoryview) -> list[Slot]:
-        """Every `_slot`, in one pass. One page alone would confuse histories that hold the same file."""
+        """One for each page. Its own checksum alone would confuse histories that hold the same file."""
         running, size, slots = xxh3_64(), self.page_bytes, []
         for pages in range(1, len(messages) // size + 1):
             running.update(messages[(pages - 1) * size : pages * size])

@@ -62,12 +62,8 @@ def _after_script(arguments: Arguments) -> list[str]:
 
 def _filtered(program: str, arguments: Arguments) -> list[str]:
     paths = _after_script(arguments)
-    has_subcommand = program == "yq" and _texts(arguments.operands[:1]) in (
-        ["e"],
-        ["ea"],
-        ["eval"],
-        ["eval-all"],
-    )
+    first = arguments.operands[0].text if arguments.operands else ""
+    has_subcommand = program == "yq" and first in ("e", "ea", "eval", "eval-all")
     return paths[1:] if has_subcommand and paths[1:] else paths
 
 
