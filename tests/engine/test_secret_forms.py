@@ -167,3 +167,17 @@ def test_real_traffic_has_no_key_of_these_kinds():
     bodies = [*(row["request"] for row in recorded()), *(row["body"] for row in captured())]
     found = {secret.kind for body in bodies for secret in REDACT.scanner.in_json(json.dumps(body).encode())}
     assert not found & {"private-key", "aws-secret-key"}
+
+
+@pytest.mark.parametrize("width", [64, 76])
+def test_a_key_that_is_encoded_and_wrapped_is_redacted(width):
+    lines = textwrap.wrap(base64.b64encode("\n".join(KEY).encode()).decode(), width)
+    for text in kept_and_stored(with_value("\n".join([*lines, "The end."]))):
+        assert '"[REDACTED:private-key]nThe end."' in text
+
+
+def test_so_is_one_whose_lines_are_fields_of_indented_records():
+    for lines in (KEY, KEY[:6]):
+        rows = [{"line": n, "file": "a", "kind": "context", "text": line} for n, line in enumerate(lines)]
+        for text in kept_and_stored(with_value(json.dumps(rows, indent=2))):
+            assert not any(line[:16] in text for line in BODY)
